@@ -1,0 +1,1 @@
+"""The part that runs in the training process."""

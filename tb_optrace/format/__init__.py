@@ -1,0 +1,1 @@
+"""The records in event files, and how they are named and packed."""

@@ -1,0 +1,170 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Step(_message.Message):
+    __slots__ = ("step", "sequence", "start_unix_ns", "wall_ns", "untraced_ns", "flags", "table_keys", "own_table", "threads", "event_count", "tick_ns", "op_deltas", "thread_deltas", "gaps", "durations", "nested", "spans", "calls")
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    START_UNIX_NS_FIELD_NUMBER: _ClassVar[int]
+    WALL_NS_FIELD_NUMBER: _ClassVar[int]
+    UNTRACED_NS_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
+    TABLE_KEYS_FIELD_NUMBER: _ClassVar[int]
+    OWN_TABLE_FIELD_NUMBER: _ClassVar[int]
+    THREADS_FIELD_NUMBER: _ClassVar[int]
+    EVENT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    TICK_NS_FIELD_NUMBER: _ClassVar[int]
+    OP_DELTAS_FIELD_NUMBER: _ClassVar[int]
+    THREAD_DELTAS_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
+    DURATIONS_FIELD_NUMBER: _ClassVar[int]
+    NESTED_FIELD_NUMBER: _ClassVar[int]
+    SPANS_FIELD_NUMBER: _ClassVar[int]
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    step: int
+    sequence: int
+    start_unix_ns: int
+    wall_ns: int
+    untraced_ns: int
+    flags: _containers.RepeatedScalarFieldContainer[str]
+    table_keys: _containers.RepeatedScalarFieldContainer[str]
+    own_table: OpTable
+    threads: _containers.RepeatedScalarFieldContainer[str]
+    event_count: int
+    tick_ns: int
+    op_deltas: bytes
+    thread_deltas: bytes
+    gaps: bytes
+    durations: bytes
+    nested: bytes
+    spans: _containers.RepeatedCompositeFieldContainer[Span]
+    calls: _containers.RepeatedCompositeFieldContainer[Call]
+    def __init__(self, step: _Optional[int] = ..., sequence: _Optional[int] = ..., start_unix_ns: _Optional[int] = ..., wall_ns: _Optional[int] = ..., untraced_ns: _Optional[int] = ..., flags: _Optional[_Iterable[str]] = ..., table_keys: _Optional[_Iterable[str]] = ..., own_table: _Optional[_Union[OpTable, _Mapping]] = ..., threads: _Optional[_Iterable[str]] = ..., event_count: _Optional[int] = ..., tick_ns: _Optional[int] = ..., op_deltas: _Optional[bytes] = ..., thread_deltas: _Optional[bytes] = ..., gaps: _Optional[bytes] = ..., durations: _Optional[bytes] = ..., nested: _Optional[bytes] = ..., spans: _Optional[_Iterable[_Union[Span, _Mapping]]] = ..., calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
+
+class OpTable(_message.Message):
+    __slots__ = ("functions", "names", "types", "devices", "roles", "kernels", "shapes", "copy_bytes")
+    FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    TYPES_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    ROLES_FIELD_NUMBER: _ClassVar[int]
+    KERNELS_FIELD_NUMBER: _ClassVar[int]
+    SHAPES_FIELD_NUMBER: _ClassVar[int]
+    COPY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    functions: _containers.RepeatedScalarFieldContainer[str]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    types: _containers.RepeatedScalarFieldContainer[str]
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    roles: _containers.RepeatedScalarFieldContainer[int]
+    kernels: _containers.RepeatedScalarFieldContainer[str]
+    shapes: _containers.RepeatedScalarFieldContainer[str]
+    copy_bytes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, functions: _Optional[_Iterable[str]] = ..., names: _Optional[_Iterable[str]] = ..., types: _Optional[_Iterable[str]] = ..., devices: _Optional[_Iterable[str]] = ..., roles: _Optional[_Iterable[int]] = ..., kernels: _Optional[_Iterable[str]] = ..., shapes: _Optional[_Iterable[str]] = ..., copy_bytes: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Span(_message.Message):
+    __slots__ = ("kind", "function", "start_ns", "end_ns")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    START_NS_FIELD_NUMBER: _ClassVar[int]
+    END_NS_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    function: str
+    start_ns: int
+    end_ns: int
+    def __init__(self, kind: _Optional[str] = ..., function: _Optional[str] = ..., start_ns: _Optional[int] = ..., end_ns: _Optional[int] = ...) -> None: ...
+
+class Call(_message.Message):
+    __slots__ = ("function", "graph_key")
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_KEY_FIELD_NUMBER: _ClassVar[int]
+    function: str
+    graph_key: str
+    def __init__(self, function: _Optional[str] = ..., graph_key: _Optional[str] = ...) -> None: ...
+
+class Graphs(_message.Message):
+    __slots__ = ("before", "after", "partitions", "roots", "stacks", "node_stacks", "environment")
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    PARTITIONS_FIELD_NUMBER: _ClassVar[int]
+    ROOTS_FIELD_NUMBER: _ClassVar[int]
+    STACKS_FIELD_NUMBER: _ClassVar[int]
+    NODE_STACKS_FIELD_NUMBER: _ClassVar[int]
+    ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
+    before: bytes
+    after: bytes
+    partitions: _containers.RepeatedScalarFieldContainer[bytes]
+    roots: _containers.RepeatedScalarFieldContainer[str]
+    stacks: _containers.RepeatedCompositeFieldContainer[Stack]
+    node_stacks: _containers.RepeatedCompositeFieldContainer[NodeStacks]
+    environment: str
+    def __init__(self, before: _Optional[bytes] = ..., after: _Optional[bytes] = ..., partitions: _Optional[_Iterable[bytes]] = ..., roots: _Optional[_Iterable[str]] = ..., stacks: _Optional[_Iterable[_Union[Stack, _Mapping]]] = ..., node_stacks: _Optional[_Iterable[_Union[NodeStacks, _Mapping]]] = ..., environment: _Optional[str] = ...) -> None: ...
+
+class Stack(_message.Message):
+    __slots__ = ("files", "lines", "functions")
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
+    files: _containers.RepeatedScalarFieldContainer[str]
+    lines: _containers.RepeatedScalarFieldContainer[int]
+    functions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, files: _Optional[_Iterable[str]] = ..., lines: _Optional[_Iterable[int]] = ..., functions: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class NodeStacks(_message.Message):
+    __slots__ = ("function", "nodes", "stacks")
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    STACKS_FIELD_NUMBER: _ClassVar[int]
+    function: str
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    stacks: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, function: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., stacks: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Entry(_message.Message):
+    __slots__ = ("graph", "notice")
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    NOTICE_FIELD_NUMBER: _ClassVar[int]
+    graph: GraphEntry
+    notice: Notice
+    def __init__(self, graph: _Optional[_Union[GraphEntry, _Mapping]] = ..., notice: _Optional[_Union[Notice, _Mapping]] = ...) -> None: ...
+
+class GraphEntry(_message.Message):
+    __slots__ = ("key", "function", "source", "arguments", "compile_mode", "before_nodes", "after_nodes", "note", "step", "module_keys", "tracing_ns", "retrace")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    COMPILE_MODE_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_NODES_FIELD_NUMBER: _ClassVar[int]
+    AFTER_NODES_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    MODULE_KEYS_FIELD_NUMBER: _ClassVar[int]
+    TRACING_NS_FIELD_NUMBER: _ClassVar[int]
+    RETRACE_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    function: str
+    source: str
+    arguments: _containers.RepeatedScalarFieldContainer[str]
+    compile_mode: str
+    before_nodes: int
+    after_nodes: int
+    note: str
+    step: int
+    module_keys: _containers.RepeatedScalarFieldContainer[str]
+    tracing_ns: int
+    retrace: int
+    def __init__(self, key: _Optional[str] = ..., function: _Optional[str] = ..., source: _Optional[str] = ..., arguments: _Optional[_Iterable[str]] = ..., compile_mode: _Optional[str] = ..., before_nodes: _Optional[int] = ..., after_nodes: _Optional[int] = ..., note: _Optional[str] = ..., step: _Optional[int] = ..., module_keys: _Optional[_Iterable[str]] = ..., tracing_ns: _Optional[int] = ..., retrace: _Optional[int] = ...) -> None: ...
+
+class Notice(_message.Message):
+    __slots__ = ("level", "text", "topic")
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    level: str
+    text: str
+    topic: str
+    def __init__(self, level: _Optional[str] = ..., text: _Optional[str] = ..., topic: _Optional[str] = ...) -> None: ...

@@ -1,0 +1,91 @@
+"""A recording as the records to write, and each record as an event."""
+
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tensorboard.compat.proto import event_pb2, summary_pb2, types_pb2
+
+from tb_optrace.format import envelope, tags
+from tb_optrace.format.graphs import encode_entry
+from tb_optrace.format.steps import StepEncoder
+from tb_optrace.model.graph import Entry
+from tb_optrace.model.step import Step
+
+
+@dataclass(frozen=True)
+class Record:
+    tag: tags.Tag
+    payload: bytes
+    step: int = 0
+
+    @property
+    def is_shared(self) -> bool:
+        """Named by its content, so a file needs it only once."""
+        return self.tag.kind in (tags.BLOB, tags.ENTRY)
+
+    def summary(self) -> summary_pb2.Summary:
+        # Both loaders need the data class, the rank and the metadata on every event.
+        summary = summary_pb2.Summary()
+        value = summary.value.add(tag=str(self.tag))
+        value.metadata.plugin_data.plugin_name = tags.PLUGIN_NAME
+        value.metadata.data_class = summary_pb2.DATA_CLASS_BLOB_SEQUENCE
+        value.tensor.dtype = types_pb2.DT_STRING
+        value.tensor.tensor_shape.dim.add(size=1)
+        value.tensor.string_val.append(self.payload)
+        return summary
+
+    def event(self) -> bytes:
+        event = event_pb2.Event(wall_time=time.time(), step=self.step, summary=self.summary())
+        return bytes(event.SerializeToString())
+
+
+def file_header() -> bytes:
+    event = event_pb2.Event(wall_time=time.time(), file_version="brain.Event:2")
+    return bytes(event.SerializeToString())
+
+
+def blob_records(blobs: Mapping[str, bytes]) -> list[Record]:
+    return [Record(tags.Tag(tags.BLOB, key), payload) for key, payload in blobs.items()]
+
+
+class Stream:
+    """Names a series of records so that no tag ever sees a step twice or go back.
+
+    On such a step one loader keeps the old record and the other erases its
+    successors. A new stream id keeps them all, and the reader picks the newest.
+    """
+
+    def __init__(self, kind: str, worker: str, name: str) -> None:
+        self._tag = tags.Tag(kind, "", worker, name)
+        self._last_step: int | None = None
+        self._sequence = 0
+
+    def advance(self, step: int) -> tuple[tags.Tag, int]:
+        """The tag for this step's record, and its position under that tag."""
+        if self._last_step is None or step <= self._last_step:
+            self._tag, self._sequence = self._tag._replace(key=uuid.uuid4().hex[:12]), -1
+        self._last_step = step
+        self._sequence += 1
+        return self._tag, self._sequence
+
+
+class RecordMaker:
+    """Makes the records of one tag of one worker."""
+
+    def __init__(self, name: str, worker: str = "", tick_ns: int = 1) -> None:
+        self._name, self._worker = name, worker
+        self._encoder = StepEncoder(tick_ns)
+        self._steps = Stream(tags.STEPS, worker, name)
+
+    def step(self, step: Step) -> list[Record]:
+        """The step's record, after the tables that it needs."""
+        tag, step.info.sequence = self._steps.advance(step.info.step)
+        payload, tables = self._encoder.encode(step)
+        return [*blob_records(tables), Record(tag, payload, step.info.step)]
+
+    def entry(self, entry: Entry) -> Record:
+        payload = encode_entry(entry)
+        tag = tags.Tag(tags.ENTRY, envelope.content_key(payload), self._worker, self._name)
+        return Record(tag, payload)

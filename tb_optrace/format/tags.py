@@ -1,0 +1,48 @@
+"""Summary tags. They name all that a reader needs to list a run without opening it."""
+
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+PLUGIN_NAME = "optrace"
+
+STEPS = "steps"  # A stream of Step records with strictly rising steps.
+ENTRY = "entry"  # One Entry.
+BLOB = "blob"  # One OpTable or Graphs record, shared by the whole run.
+
+_OWN_DIRECTORY = "optrace"
+
+
+class Tag(NamedTuple):
+    kind: str
+    # A content hash, or the random id of a stream.
+    key: str
+    worker: str = ""
+    # The tag that the user chose.
+    name: str = ""
+
+    def __str__(self) -> str:
+        return "/".join((PLUGIN_NAME, self.kind, self.key, quote(self.worker, safe=""), self.name))
+
+    @classmethod
+    def parse(cls, text: str) -> "Tag | None":
+        parts = text.split("/", 4)
+        if len(parts) != 5 or parts[0] != PLUGIN_NAME:
+            return None
+        return cls(parts[1], parts[2], unquote(parts[3]), parts[4])
+
+
+def own_directory(writer: str = "") -> str:
+    """A folder inside a run that no other writer uses.
+
+    TensorBoard's Python loader follows only the newest file of a folder, so a
+    file of ours beside the user's would freeze their live scalars.
+    """
+    return f"{_OWN_DIRECTORY}@{quote(writer, safe='')}" if writer else _OWN_DIRECTORY
+
+
+def run_of(directory: str) -> str:
+    """The run that a folder belongs to: its parent, if it is one of our own."""
+    parent, _, last = directory.replace("\\", "/").rpartition("/")
+    if last.partition("@")[0] == _OWN_DIRECTORY:
+        return parent or "."
+    return directory

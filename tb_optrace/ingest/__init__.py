@@ -1,0 +1,1 @@
+"""Turns what TensorFlow and XLA write into the model."""

@@ -1,0 +1,108 @@
+"""Kernels and copies on an accelerator's plane, credited to their ops."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tb_optrace.ingest import profile_pb2 as pb
+from tb_optrace.ingest.hlo import Credit, Modules, uncredited
+from tb_optrace.ingest.planes import Plane, Stats, interval_ns, split_op_label
+from tb_optrace.ingest.trace import Marker, nested_times
+from tb_optrace.model.names import NOT_CREDITED, device_name
+from tb_optrace.model.step import Op, Role
+
+_XLA_OPS, _XLA_COPIES, _STEPS = "XLA Ops", "Async XLA Ops", "Steps"
+# Summaries that the profiler derives from other lines, whose time they repeat.
+_DERIVED_LINE = re.compile(
+    r"Steps|Overlay|Source.*|Launch Stats|XLA .*|(TensorFlow|Framework) (Ops|Name Scope)"
+)
+_COPY_SIZE = re.compile(r"\b(?:size|num_bytes): ?(\d{1,18})")
+_MAX_KERNEL_NAME = 160  # C++ template names run to kilobytes.
+
+
+class DeviceEvent(NamedTuple):
+    op: Op  # Without its function, which only the host knows.
+    module: str
+    thread: str
+    start_ns: int
+    end_ns: int
+    nested_ns: int
+
+
+def read_device(plane: Plane, modules: Modules) -> Iterator[DeviceEvent]:
+    device = device_name(plane.name)
+    shared_stats = {key: plane.stats(kind.stats) for key, kind in plane.proto.event_kinds.items()}
+    for line in _measured_lines(plane.proto):
+        events = sorted(line.events, key=lambda event: (event.offset_ps, -event.duration_ps))
+        intervals = [interval_ns(line, event) for event in events]
+        # A TPU's loops enclose their bodies. On a stream, overlap is concurrency.
+        nested = nested_times(intervals) if line.name == _XLA_OPS else [0] * len(events)
+        for event, interval, nested_ns in zip(events, intervals, nested, strict=True):
+            kind = plane.proto.event_kinds.get(event.kind) or pb.EventKind()
+            stats = shared_stats.get(event.kind, {}) | plane.stats(event.stats)
+            kernel = (kind.display_name or kind.name)[:_MAX_KERNEL_NAME]
+            if line.name in (_XLA_OPS, _XLA_COPIES):
+                stats.setdefault("hlo_op", kernel)
+            op, module = _credited_op(kernel, stats, device, modules, line.name == _XLA_COPIES)
+            yield DeviceEvent(op, module, f"{device} {line.name}", *interval, nested_ns)
+
+
+def device_markers(plane: Plane) -> Iterator[Marker]:
+    for line in plane.proto.lines:
+        if line.name == _STEPS:
+            for event in line.events:
+                digits = re.search(r"\d{1,18}$", plane.event_names.get(event.kind, ""))
+                yield Marker(int(digits[0]) if digits else None, *interval_ns(line, event))
+
+
+def copy_size(details: str) -> int:
+    match = _COPY_SIZE.search(details)
+    return int(match[1]) if match else 0
+
+
+def _measured_lines(plane: pb.Plane) -> list[pb.Line]:
+    return (
+        [line for line in plane.lines if line.name.startswith("Stream")]
+        or [line for line in plane.lines if line.name in (_XLA_OPS, _XLA_COPIES)]
+        or [line for line in plane.lines if not _DERIVED_LINE.fullmatch(line.name)]
+    )
+
+
+def _credited_op(
+    kernel: str, stats: Stats, device: str, modules: Modules, is_async: bool
+) -> tuple[Op, str]:
+    module = None
+    if "hlo_module" in stats:
+        module = modules.find(str(stats["hlo_module"]), stats.get("program_id"))
+    is_copy = is_async or "memcpy_details" in stats or kernel.lower().startswith("memcpy")
+    hlo_op = str(stats.get("hlo_op", ""))
+    credit = module.credit(hlo_op) if module and hlo_op else None
+    if credit is None or credit.name == NOT_CREDITED:
+        credit = _annotated_credit(stats, kernel, is_xla=bool(hlo_op)) or credit
+    if credit is None:
+        fallback = Credit(NOT_CREDITED, kernel if is_copy else NOT_CREDITED)
+        credit = uncredited(hlo_op) if hlo_op else fallback
+    op = Op("", credit.name, credit.type, device, Role.KERNEL, hlo_op or kernel)
+    if is_copy:
+        size = copy_size(str(stats.get("memcpy_details", "")))
+        op = op._replace(role=Role.COPY, kernel=kernel, copy_bytes=size)
+    elif isinstance(shapes := stats.get("shape"), str):
+        op = op._replace(shapes=shapes)
+    return op, module.name if module else ""
+
+
+def _annotated_credit(stats: Stats, kernel: str, is_xla: bool) -> Credit | None:
+    """Each generation of the profiler names a kernel's op in a different stat."""
+    for key in ("tf_op", "level 0", "annotation"):
+        # Nested annotations are joined by `::`, outermost first.
+        for label in reversed(str(stats.get(key, "")).split("::")):
+            op = split_op_label(label)
+            # Under XLA the annotation may name the whole function, not the kernel's op.
+            if op and not (is_xla and (key != "tf_op" or op[1].startswith(("__", "_Xla")))):
+                return Credit(*op)
+    # JAX names an op by its scope and gives no type.
+    scope = str(stats.get("name") or stats.get("tf_op") or "").rstrip(":")
+    if "/" in scope and ":" not in scope:
+        return Credit(scope, scope.rpartition("/")[2])
+    op = split_op_label(kernel)
+    return Credit(*op) if op else None

@@ -1,0 +1,166 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Space(_message.Message):
+    __slots__ = ("planes", "errors", "warnings", "hostnames")
+    PLANES_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    HOSTNAMES_FIELD_NUMBER: _ClassVar[int]
+    planes: _containers.RepeatedCompositeFieldContainer[Plane]
+    errors: _containers.RepeatedScalarFieldContainer[str]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    hostnames: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, planes: _Optional[_Iterable[_Union[Plane, _Mapping]]] = ..., errors: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., hostnames: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Plane(_message.Message):
+    __slots__ = ("name", "lines", "event_kinds", "stat_kinds", "stats")
+    class EventKindsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: EventKind
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[EventKind, _Mapping]] = ...) -> None: ...
+    class StatKindsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: StatKind
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[StatKind, _Mapping]] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    EVENT_KINDS_FIELD_NUMBER: _ClassVar[int]
+    STAT_KINDS_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    lines: _containers.RepeatedCompositeFieldContainer[Line]
+    event_kinds: _containers.MessageMap[int, EventKind]
+    stat_kinds: _containers.MessageMap[int, StatKind]
+    stats: _containers.RepeatedCompositeFieldContainer[Stat]
+    def __init__(self, name: _Optional[str] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., event_kinds: _Optional[_Mapping[int, EventKind]] = ..., stat_kinds: _Optional[_Mapping[int, StatKind]] = ..., stats: _Optional[_Iterable[_Union[Stat, _Mapping]]] = ...) -> None: ...
+
+class Line(_message.Message):
+    __slots__ = ("id", "name", "timestamp_ns", "events")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TIMESTAMP_NS_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    name: str
+    timestamp_ns: int
+    events: _containers.RepeatedCompositeFieldContainer[Event]
+    def __init__(self, id: _Optional[int] = ..., name: _Optional[str] = ..., timestamp_ns: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ...) -> None: ...
+
+class Event(_message.Message):
+    __slots__ = ("kind", "offset_ps", "duration_ps", "stats")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_PS_FIELD_NUMBER: _ClassVar[int]
+    DURATION_PS_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    kind: int
+    offset_ps: int
+    duration_ps: int
+    stats: _containers.RepeatedCompositeFieldContainer[Stat]
+    def __init__(self, kind: _Optional[int] = ..., offset_ps: _Optional[int] = ..., duration_ps: _Optional[int] = ..., stats: _Optional[_Iterable[_Union[Stat, _Mapping]]] = ...) -> None: ...
+
+class Stat(_message.Message):
+    __slots__ = ("kind", "real", "unsigned", "signed", "text", "data", "reference")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    REAL_FIELD_NUMBER: _ClassVar[int]
+    UNSIGNED_FIELD_NUMBER: _ClassVar[int]
+    SIGNED_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    REFERENCE_FIELD_NUMBER: _ClassVar[int]
+    kind: int
+    real: float
+    unsigned: int
+    signed: int
+    text: str
+    data: bytes
+    reference: int
+    def __init__(self, kind: _Optional[int] = ..., real: _Optional[float] = ..., unsigned: _Optional[int] = ..., signed: _Optional[int] = ..., text: _Optional[str] = ..., data: _Optional[bytes] = ..., reference: _Optional[int] = ...) -> None: ...
+
+class EventKind(_message.Message):
+    __slots__ = ("name", "display_name", "stats")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DISPLAY_NAME_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    display_name: str
+    stats: _containers.RepeatedCompositeFieldContainer[Stat]
+    def __init__(self, name: _Optional[str] = ..., display_name: _Optional[str] = ..., stats: _Optional[_Iterable[_Union[Stat, _Mapping]]] = ...) -> None: ...
+
+class StatKind(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class Hlo(_message.Message):
+    __slots__ = ("module",)
+    MODULE_FIELD_NUMBER: _ClassVar[int]
+    module: HloModule
+    def __init__(self, module: _Optional[_Union[HloModule, _Mapping]] = ...) -> None: ...
+
+class HloModule(_message.Message):
+    __slots__ = ("name", "computations", "entry_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    COMPUTATIONS_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    computations: _containers.RepeatedCompositeFieldContainer[HloComputation]
+    entry_id: int
+    def __init__(self, name: _Optional[str] = ..., computations: _Optional[_Iterable[_Union[HloComputation, _Mapping]]] = ..., entry_id: _Optional[int] = ...) -> None: ...
+
+class HloComputation(_message.Message):
+    __slots__ = ("name", "instructions", "id", "root_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    INSTRUCTIONS_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ROOT_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    instructions: _containers.RepeatedCompositeFieldContainer[HloInstruction]
+    id: int
+    root_id: int
+    def __init__(self, name: _Optional[str] = ..., instructions: _Optional[_Iterable[_Union[HloInstruction, _Mapping]]] = ..., id: _Optional[int] = ..., root_id: _Optional[int] = ...) -> None: ...
+
+class HloInstruction(_message.Message):
+    __slots__ = ("name", "opcode", "shape", "origin", "id", "operand_ids", "called_ids")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OPCODE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    OPERAND_IDS_FIELD_NUMBER: _ClassVar[int]
+    CALLED_IDS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    opcode: str
+    shape: HloShape
+    origin: HloOrigin
+    id: int
+    operand_ids: _containers.RepeatedScalarFieldContainer[int]
+    called_ids: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., opcode: _Optional[str] = ..., shape: _Optional[_Union[HloShape, _Mapping]] = ..., origin: _Optional[_Union[HloOrigin, _Mapping]] = ..., id: _Optional[int] = ..., operand_ids: _Optional[_Iterable[int]] = ..., called_ids: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class HloShape(_message.Message):
+    __slots__ = ("element_type", "dimensions")
+    ELEMENT_TYPE_FIELD_NUMBER: _ClassVar[int]
+    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
+    element_type: int
+    dimensions: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, element_type: _Optional[int] = ..., dimensions: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class HloOrigin(_message.Message):
+    __slots__ = ("op_type", "op_name")
+    OP_TYPE_FIELD_NUMBER: _ClassVar[int]
+    OP_NAME_FIELD_NUMBER: _ClassVar[int]
+    op_type: str
+    op_name: str
+    def __init__(self, op_type: _Optional[str] = ..., op_name: _Optional[str] = ...) -> None: ...

@@ -1,0 +1,97 @@
+"""Collects the events of a whole profile, to be cut into steps."""
+
+from array import array
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tb_optrace.model import step as model
+from tb_optrace.model.step import Events, Op, OpTable, Span, Step, StepInfo
+
+
+class Marker(NamedTuple):
+    """The extent of a step; `number` is None if the profile does not give one."""
+
+    number: int | None
+    start_ns: int
+    end_ns: int
+
+
+class FunctionCall(NamedTuple):
+    runtime_name: str
+    start_ns: int
+    # Between the two starts, a first call optimizes its graph.
+    run_start_ns: int
+
+
+@dataclass
+class Trace:
+    rows: dict[Op, int] = field(default_factory=dict)
+    threads: dict[str, int] = field(default_factory=dict)
+    spans: list[Span] = field(default_factory=list)
+    calls: list[FunctionCall] = field(default_factory=list)
+    markers: list[Marker] = field(default_factory=list)
+    # The XLA modules whose kernels ran, by the runtime name of the calling function.
+    modules_run: dict[str, set[str]] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    start_unix_ns: int = 0
+    _columns: "array[int]" = field(default_factory=lambda: array("q"))
+
+    def row(self, op: Op) -> int:
+        return self.rows.setdefault(op, len(self.rows))
+
+    def thread(self, name: str) -> int:
+        return self.threads.setdefault(name, len(self.threads))
+
+    def add(self, row: int, thread: int, start_ns: int, end_ns: int, nested_ns: int = 0) -> None:
+        duration_ns = end_ns - start_ns
+        self._columns.extend((row, thread, start_ns, duration_ns, min(nested_ns, duration_ns)))
+
+    @cached_property
+    def events(self) -> Events:
+        """All events; read it only when the last has been added."""
+        return Events(*np.array(self._columns, np.int64).reshape(-1, 5).T)
+
+    @cached_property
+    def _table(self) -> OpTable:
+        return OpTable(list(self.rows))
+
+    def extent(self) -> Marker:
+        if not len(self.events):
+            return Marker(None, 0, 0)
+        return Marker(None, int(self.events.start_ns.min()), int(self.events.end_ns.max()))
+
+    def step(self, number: int, start_ns: int, end_ns: int, wall_ns: int | None = None) -> Step:
+        """The events that start from `start_ns` up to, but not at, `end_ns`."""
+        info = StepInfo(number, end_ns - start_ns if wall_ns is None else wall_ns)
+        info.flags.extend(self.flags)
+        if self.start_unix_ns:
+            info.start_unix_ns = self.start_unix_ns + start_ns
+        for span in self.spans:
+            if start_ns <= span.start_ns < end_ns:
+                info.flag(span.kind)
+                info.spans.append(
+                    span._replace(start_ns=span.start_ns - start_ns, end_ns=span.end_ns - start_ns)
+                )
+        starts = self.events.start_ns
+        events = self.events.take((starts >= start_ns) & (starts < end_ns))
+        if len(events) > model.MAX_EVENTS:
+            events = events.take(np.argsort(-events.duration_ns, kind="stable")[: model.MAX_EVENTS])
+            info.flag(model.PARTIAL)
+        events = replace(events, start_ns=events.start_ns - start_ns)
+        return Step(info, (self._table,), list(self.threads), events)
+
+
+def nested_times(intervals: list[tuple[int, int]]) -> list[int]:
+    """For intervals of one thread, outermost first: the time of each one's children."""
+    nested = [0] * len(intervals)
+    enclosing: list[int] = []
+    for index, (start, end) in enumerate(intervals):
+        while enclosing and intervals[enclosing[-1]][1] < max(end, start + 1):
+            enclosing.pop()
+        if enclosing:
+            nested[enclosing[-1]] += end - start
+        enclosing.append(index)
+    return nested

@@ -1,0 +1,158 @@
+"""Joins an XSpace's host and device events with the placement in the graphs."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Mapping
+
+from tb_optrace.ingest import profile_pb2 as pb
+from tb_optrace.ingest.devices import DeviceEvent, device_markers, read_device
+from tb_optrace.ingest.hlo import Modules, uncredited
+from tb_optrace.ingest.host import CALL_TYPES, XLA_CALL_TYPES, HostEvent, Kind, Owner, read_host
+from tb_optrace.ingest.planes import Plane
+from tb_optrace.ingest.trace import Trace, nested_times
+from tb_optrace.model.names import DEFAULT_CPU, UNPLACED, function_name, is_accelerator
+from tb_optrace.model.step import CHEAP_OPS_MISSING, Op, Role
+
+# A function's runtime name to its nodes' devices. The key "" is for any other node.
+Placement = Callable[[str], Mapping[str, str]]
+
+
+def read_xspace(
+    space: pb.Space,
+    placement: Placement = lambda function: {},
+    default_device: str | None = None,
+    modules: Modules | None = None,
+) -> Trace:
+    """`default_device` is for host ops that no graph places; `modules` is updated."""
+    return _Joiner(space, placement, default_device, modules or Modules()).join()
+
+
+class _Joiner:
+    def __init__(
+        self, space: pb.Space, placement: Placement, default_device: str | None, modules: Modules
+    ) -> None:
+        planes = {proto.name: Plane(proto) for proto in space.planes}
+        self._devices = [plane for name, plane in planes.items() if name.startswith("/device:")]
+        self._plane = planes.get("/host:CPU") or Plane(pb.Plane())
+        self._host = read_host(self._plane)
+        self._placement = placement
+        self._default_device = default_device or (UNPLACED if self._devices else DEFAULT_CPU)
+        self._modules = modules
+        if "/host:metadata" in planes:
+            modules.update(planes["/host:metadata"])
+        self._trace = Trace(spans=self._host.spans, calls=self._host.calls)
+        if environment := planes.get("Task Environment"):
+            start = environment.stats(environment.proto.stats).get("profile_start_time")
+            self._trace.start_unix_ns = start if isinstance(start, int) and start < 2**62 else 0
+        self._xla_calls = sorted(
+            (pair for pair in self._host.ops if _may_run_xla(pair[0].type)),
+            key=lambda pair: pair[0].start_ns,
+        )
+
+    def join(self) -> Trace:
+        device_events = [e for plane in self._devices for e in read_device(plane, self._modules)]
+        self._add_host_ops(device_events)
+        self._add_host_kernels()
+        self._add_device_events(device_events)
+        trace = self._trace
+        trace.markers = self._host.markers or [
+            marker for plane in self._devices for marker in device_markers(plane)
+        ]
+        # Only trace level 3 has shapes, and only it keeps every cheap op.
+        in_graphs = any(e.kind is Kind.OP and not _may_run_xla(e.type) for e, _ in self._host.ops)
+        if in_graphs and not self._plane.has_stat("shape"):
+            trace.flags.append(CHEAP_OPS_MISSING)
+        return trace
+
+    def _add_host_ops(self, device_events: list[DeviceEvent]) -> None:
+        kernel_devices = {e.op.name: e.op.device for e in device_events if e.op.role is Role.KERNEL}
+        sees_inside_xla = bool(self._host.xla_kernels or device_events)
+        trace, stat = self._trace, self._plane.stat
+        rows: dict[tuple[str, str, Owner, object], int] = {}
+        for thread_name, group in itertools.groupby(self._host.ops, lambda pair: pair[0].thread):
+            thread, pairs = trace.thread(thread_name), list(group)
+            # The step's wait for input is not shortened by the ops that tf.data runs meanwhile.
+            for is_pipeline in (False, True):
+                part = [pair for pair in pairs if pair[1].is_pipeline is is_pipeline]
+                nested = nested_times([(event.start_ns, event.end_ns) for event, _ in part])
+                for (event, owner), nested_ns in zip(part, nested, strict=True):
+                    shapes = stat(event.proto, "shape")
+                    key = (event.name, event.type, owner, shapes)
+                    row = rows.get(key)
+                    if row is None:
+                        device = self._device(event, owner, kernel_devices)
+                        role = self._role(event, owner, device, sees_inside_xla)
+                        function = function_name(owner.function)
+                        op = Op(function, event.name, event.type, device, role, "", str(shapes or ""))
+                        row = rows[key] = trace.row(op)
+                    trace.add(row, thread, event.start_ns, event.end_ns, nested_ns)
+
+    def _device(self, event: HostEvent, owner: Owner, kernel_devices: Mapping[str, str]) -> str:
+        if owner.is_pipeline:
+            return DEFAULT_CPU
+        devices = self._placement(owner.function)
+        return (
+            devices.get(event.name)
+            or kernel_devices.get(event.name)
+            or devices.get("", self._default_device)
+        )
+
+    def _role(self, event: HostEvent, owner: Owner, device: str, sees_inside_xla: bool) -> Role:
+        if owner.is_pipeline:
+            return Role.PIPELINE
+        if _may_run_xla(event.type) and (sees_inside_xla or not self._is_opaque_xla(event, owner)):
+            return Role.CONTAINER
+        return Role.LAUNCH if is_accelerator(device) else Role.OP
+
+    def _is_opaque_xla(self, call: HostEvent, owner: Owner) -> bool:
+        """Older XLA times no kernels, so the call is all that we have of its time."""
+        if call.type in XLA_CALL_TYPES:
+            return True
+        return (
+            call.type.endswith("PartitionedCall")
+            and bool(self._modules.by_name)
+            and not any(
+                call.start_ns < event.start_ns < call.end_ns and other == owner
+                for event, other in self._host.ops
+            )
+        )
+
+    def _add_host_kernels(self) -> None:
+        trace = self._trace
+        for kernel in self._host.xla_kernels:
+            stats = self._plane.stats(kernel.proto.stats)
+            module = self._modules.find(str(stats.get("hlo_module")), stats.get("program_id"))
+            credit = module.credit(kernel.name) if module else uncredited(kernel.name)
+            call, owner = self._xla_caller(kernel.start_ns, module.name if module else "")
+            device = self._device(call, owner, {}) if call else DEFAULT_CPU
+            role = Role.PIPELINE if owner.is_pipeline else Role.OP
+            op = Op(
+                function_name(owner.function),
+                credit.name,
+                credit.type,
+                device,
+                Role.CONTAINER if credit.is_container else role,
+                kernel.name,
+            )
+            trace.add(trace.row(op), trace.thread(kernel.thread), kernel.start_ns, kernel.end_ns)
+
+    def _add_device_events(self, events: list[DeviceEvent]) -> None:
+        trace = self._trace
+        launchers = {event.name: owner for event, owner in self._host.ops if not owner.is_pipeline}
+        for event in events:
+            owner = None if event.module else launchers.get(event.op.name)
+            owner = owner or self._xla_caller(event.start_ns, event.module)[1]
+            row = trace.row(event.op._replace(function=function_name(owner.function)))
+            trace.add(row, trace.thread(event.thread), *event[-3:])
+
+    def _xla_caller(self, start_ns: int, module: str) -> tuple[HostEvent | None, Owner]:
+        """The last call that began before a kernel did; notes the module under it."""
+        index = bisect.bisect_right(self._xla_calls, start_ns, key=lambda pair: pair[0].start_ns)
+        call, owner = self._xla_calls[index - 1] if index else (None, Owner())
+        if module:
+            self._trace.modules_run.setdefault(owner.function, set()).add(module)
+        return call, owner
+
+
+def _may_run_xla(op_type: str) -> bool:
+    return op_type in XLA_CALL_TYPES or op_type in CALL_TYPES

@@ -1,0 +1,1 @@
+"""Plain typed data: steps, graphs and device names."""

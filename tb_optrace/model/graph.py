@@ -1,0 +1,83 @@
+"""A function's graphs, and the log entries that describe a recording."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.compat.proto.node_def_pb2 import NodeDef
+
+from tb_optrace.model.names import device_name
+
+# Attributes that we add to nodes. They are not the user's, so a diff ignores them.
+CONTENT_HASH = "_optrace_hash"
+HLO_MEMBERS = "_optrace_members"
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+Stack = tuple[Frame, ...]
+
+
+@dataclass(eq=False)
+class Graphs:
+    before: GraphDef = field(default_factory=GraphDef)
+    after: GraphDef = field(default_factory=GraphDef)
+    partitions: list[GraphDef] = field(default_factory=list)
+    roots: list[str] = field(default_factory=list)
+    # By library function ("" for the graph itself), then by node.
+    stacks: dict[str, dict[str, Stack]] = field(default_factory=dict)
+    environment: dict[str, Any] = field(default_factory=dict)
+
+    def executed_nodes(self) -> Iterator[NodeDef]:
+        for graph in self.partitions or [self.after]:
+            yield from graph.node
+
+    def placement(self) -> dict[str, str]:
+        return {
+            node.name: device_name(node.device) for node in self.executed_nodes() if node.device
+        }
+
+
+@dataclass(frozen=True)
+class GraphEntry:
+    """See the message of the same name in optrace.proto."""
+
+    key: str
+    function: str
+    source: str
+    arguments: tuple[str, ...] = ()
+    compile_mode: str = "graph"
+    before_nodes: int = 0
+    after_nodes: int = 0
+    note: str = ""
+    step: int = 0
+    module_keys: tuple[str, ...] = ()
+    tracing_ns: int = 0
+    retrace: int = 0
+
+
+@dataclass(frozen=True)
+class Notice:
+    level: str
+    text: str
+    topic: str = ""
+
+
+Entry = GraphEntry | Notice
+
+
+def all_nodes(graph: GraphDef) -> Iterator[NodeDef]:
+    """The graph's nodes and those of its library's functions."""
+    yield from graph.node
+    for function in graph.library.function:
+        yield from function.node_def
+
+
+def input_node(reference: str) -> str:
+    """The node named by an input such as `^a`, `a:1` or `a:output:0`."""
+    return reference.lstrip("^").partition(":")[0]

@@ -1,0 +1,48 @@
+"""One spelling for the device and function names that TensorFlow writes in many."""
+
+import functools
+import re
+
+DEFAULT_CPU = "/device:CPU:0"
+# The op ran on a host thread, but no graph says which device it was placed on.
+UNPLACED = "/host:CPU"
+# The name of device time that no TensorFlow op claims.
+NOT_CREDITED = "(not credited)"
+EAGER = "(eager)"
+
+_DEVICE = re.compile(r"(?:^|/)(?:device:)?(?!job:|replica:|task:|host:)(\w+):(\d+|\*)")
+_JOB = re.compile(r"/job:([^/]+)")
+_TASK = re.compile(r"/task:(\d+)")
+_TRACED_FUNCTION = re.compile(r"__(?:inference|forward|backward)_(.+)_\d+")
+
+
+@functools.lru_cache(maxsize=4096)
+def device_name(raw: str) -> str:
+    """Shortens to `/device:GPU:0`, behind the job and task if they are not local."""
+    device, job, task = _DEVICE.search(raw), _JOB.search(raw), _TASK.search(raw)
+    where = ""
+    if job and job[1] != "localhost":
+        where = job[0] + (task[0] if task else "")
+    if not device:
+        return where or ("" if job else raw)
+    return f"{where}/device:{device[1].upper()}:{device[2]}"
+
+
+@functools.lru_cache(maxsize=4096)
+def device_type(device: str) -> str:
+    """`CPU`, `GPU` or any other type; empty if the name has none."""
+    if device == UNPLACED:
+        return "CPU"
+    match = _DEVICE.search(device)
+    return match[1].upper() if match else ""
+
+
+def is_accelerator(device: str) -> bool:
+    return device_type(device) not in ("", "CPU", "XLA_CPU", "COMPOSITE")
+
+
+@functools.lru_cache(maxsize=4096)
+def function_name(runtime_name: str) -> str:
+    """`train_step` for `__inference_train_step_207`, whose number changes by trace."""
+    match = _TRACED_FUNCTION.fullmatch(runtime_name)
+    return match[1] if match else runtime_name

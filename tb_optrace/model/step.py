@@ -1,0 +1,137 @@
+"""A traced step: a table of what ran, and its events as NumPy columns."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+# A step with more events than this keeps its longest and is flagged PARTIAL.
+MAX_EVENTS = 1_000_000
+
+TRACING = "tracing"
+COMPILATION = "compilation"
+PARTIAL = "partial"
+CHEAP_OPS_MISSING = "cheap_ops_missing"
+WARM_UP_FLAGS = frozenset({TRACING, COMPILATION})
+
+
+class Role(enum.IntEnum):
+    """What an event's time means. The numbers are part of the file format."""
+
+    OP = 0  # An op that computes on the host.
+    KERNEL = 1  # A kernel on an accelerator.
+    LAUNCH = 2  # The host's side of an op on an accelerator.
+    COPY = 3  # A transfer that a device timed.
+    PIPELINE = 4  # An op that tf.data runs for itself.
+    CONTAINER = 5  # A call or loop whose members have events of their own.
+
+    @property
+    def is_op_time(self) -> bool:
+        return self <= Role.KERNEL
+
+
+class Op(NamedTuple):
+    function: str
+    name: str
+    type: str
+    device: str
+    role: Role = Role.OP
+    kernel: str = ""
+    shapes: str = ""
+    copy_bytes: int = 0
+
+
+@dataclass(eq=False)
+class OpTable:
+    """Rows that many steps share, so that work on them is done once."""
+
+    ops: Sequence[Op]
+
+    @cached_property
+    def roles(self) -> Ints:
+        return np.fromiter((op.role for op in self.ops), np.int64, len(self.ops))
+
+
+class Span(NamedTuple):
+    kind: str
+    function: str
+    start_ns: int
+    end_ns: int
+
+
+class Call(NamedTuple):
+    function: str
+    graph_key: str
+
+
+@dataclass(frozen=True)
+class Events:
+    """Columns of equal length."""
+
+    op: Ints
+    thread: Ints
+    start_ns: Ints
+    duration_ns: Ints
+    nested_ns: Ints
+
+    def __len__(self) -> int:
+        return len(self.op)
+
+    @property
+    def end_ns(self) -> Ints:
+        return self.start_ns + self.duration_ns
+
+    @property
+    def self_ns(self) -> Ints:
+        return self.duration_ns - self.nested_ns
+
+    def take(self, which: Ints | NDArray[np.bool_]) -> "Events":
+        return Events(*(column[which] for column in vars(self).values()))
+
+
+@dataclass
+class StepInfo:
+    """All about a step but its events."""
+
+    step: int
+    wall_ns: int
+    start_unix_ns: int = 0
+    untraced_ns: int = 0
+    sequence: int = 0
+    worker: str = ""
+    flags: list[str] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+
+    @property
+    def is_warm(self) -> bool:
+        return WARM_UP_FLAGS.isdisjoint(self.flags)
+
+    def flag(self, flag: str) -> None:
+        if flag not in self.flags:
+            self.flags.append(flag)
+
+
+@dataclass(eq=False)
+class Step:
+    """`events.op` indexes the rows of `tables`, joined in order."""
+
+    info: StepInfo
+    tables: tuple[OpTable, ...]
+    threads: Sequence[str]
+    events: Events
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        return [op for table in self.tables for op in table.ops]
+
+    @cached_property
+    def event_roles(self) -> Ints:
+        return np.concatenate([table.roles for table in self.tables])[self.events.op]

@@ -1,0 +1,1 @@
+"""Finds and decodes recordings, with a bounded cache."""
