@@ -1,0 +1,111 @@
+import { useEffect } from "preact/hooks";
+import type { Recording, Scope } from "../api/types";
+import { ReloadCount, useQuery } from "../api/use-query";
+import { Loaded } from "../components/loaded";
+import { Message } from "../components/message";
+import { OpPanel } from "../detail/op-panel";
+import { useReloadCount } from "../host/reload";
+import { select, useSelection } from "../host/selection";
+import { CurrentTheme, useHostTheme } from "../host/theme";
+import { integerOrUndefined, type Selection } from "../lib/hash";
+import { viewById } from "../views/registry";
+import { NoRecordings, NoSteps } from "./empty-states";
+import { Sidebar } from "./sidebar";
+import { ViewTabs } from "./view-tabs";
+
+export function App() {
+  return (
+    <CurrentTheme.Provider value={useHostTheme()}>
+      <ReloadCount.Provider value={useReloadCount()}>
+        <Recordings />
+      </ReloadCount.Provider>
+    </CurrentTheme.Provider>
+  );
+}
+
+function Recordings() {
+  const query = useQuery<Recording[]>("runs", {});
+  return (
+    <div class="page">
+      <Loaded query={query}>
+        {(recordings) => {
+          const fallback = recordings.find(({ steps }) => steps.length > 0) ?? recordings[0];
+          if (!fallback) return <NoRecordings />;
+          return <Workspace recordings={recordings} fallback={fallback} />;
+        }}
+      </Loaded>
+    </div>
+  );
+}
+
+function scopeOf({ run, tag, workers }: Recording, selection: Selection): Scope {
+  return {
+    run,
+    tag,
+    worker: workers.find((worker) => worker === selection.worker),
+    from: integerOrUndefined(selection.from),
+    to: integerOrUndefined(selection.to),
+  };
+}
+
+function Workspace({ recordings, fallback }: { recordings: Recording[]; fallback: Recording }) {
+  const selection = useSelection();
+  const ofRun = recordings.filter(({ run }) => run === (selection.run ?? fallback.run));
+  const recording = selection.tag
+    ? ofRun.find(({ tag }) => tag === selection.tag)
+    : (ofRun.find(({ steps }) => steps.length > 0) ?? ofRun[0]);
+
+  // Pinned in the URL, the recording on show stays when a reload brings one that sorts earlier.
+  useEffect(() => {
+    if (recording && !(selection.run && selection.tag)) {
+      select({ run: recording.run, tag: recording.tag });
+    }
+  }, [recording, selection.run, selection.tag]);
+
+  if (!recording) return <UnknownRecording selection={selection} />;
+
+  const scope = scopeOf(recording, selection);
+  const steps = recording.steps.filter(
+    (step) => step >= (scope.from ?? step) && step <= (scope.to ?? step),
+  );
+  const view = viewById(selection.view);
+  return (
+    <div class="workspace">
+      <Sidebar recordings={recordings} recording={recording} scope={scope} shown={steps.length} />
+      <main>
+        <ViewTabs current={view} />
+        <div class="view" role="tabpanel" aria-label={view.title}>
+          {view.needsSteps && steps.length === 0 ? (
+            <NoSteps recording={recording} />
+          ) : (
+            <view.Component
+              key={JSON.stringify([scope.run, scope.tag])}
+              recording={recording}
+              scope={scope}
+              selection={selection}
+            />
+          )}
+        </div>
+      </main>
+      {selection.op && (
+        <OpPanel name={selection.op} scope={scope} selection={selection} view={view} />
+      )}
+    </div>
+  );
+}
+
+function UnknownRecording({ selection }: { selection: Selection }) {
+  const clearAll = () =>
+    select(Object.fromEntries(Object.keys(selection).map((key) => [key, undefined])));
+  return (
+    <Message title="This link names a recording that is not here">
+      <p>
+        TensorBoard has no <code>{[selection.run, selection.tag].filter(Boolean).join(" / ")}</code>
+        . It may still be loading, or belong to another log directory.
+      </p>
+      <button type="button" class="button" onClick={clearAll}>
+        Show the recordings that are here
+      </button>
+    </Message>
+  );
+}

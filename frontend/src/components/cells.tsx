@@ -1,0 +1,20 @@
+/** Small pieces for table cells and labels. */
+import { formatShare } from "../lib/format";
+
+/** A scoped name that loses its start when space is short, as names differ most at the end. */
+export function PathText({ text }: { text: string }) {
+  return (
+    <span class="path" title={text}>
+      <bdi dir="ltr">{text}</bdi>
+    </span>
+  );
+}
+
+export function ShareBar({ share }: { share: number | null }) {
+  return (
+    <span class="share">
+      <span class="bar">{share !== null && <span style={{ width: `${share * 100}%` }} />}</span>
+      <span>{formatShare(share)}</span>
+    </span>
+  );
+}

@@ -1,0 +1,67 @@
+/** Figures as text. `null` is "not measured", and never prints as zero. */
+
+export const NOT_MEASURED = "–";
+
+export type Unit = "us" | "share" | "count" | "ratio";
+export type Formatter = (value: number | null) => string;
+
+const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const whole = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+function orNotMeasured(format: (value: number) => string): Formatter {
+  return (value) => (value === null ? NOT_MEASURED : format(value));
+}
+
+/** Uses the first of `units`, each 1,000 times the last, that keeps the figure under 1,000. */
+function inUnits(value: number, units: string[]): string {
+  let scaled = value;
+  let index = 0;
+  while (Math.abs(scaled) >= 999.5 && index < units.length - 1) {
+    scaled /= 1000;
+    index += 1;
+  }
+  return `${threeDigits.format(scaled)} ${units[index]}`;
+}
+
+export const formatTime = orNotMeasured((us) => inUnits(us, ["µs", "ms", "s"]));
+export const formatBytes = orNotMeasured((bytes) => inUnits(bytes, ["B", "kB", "MB", "GB", "TB"]));
+export const formatFlops = orNotMeasured((flops) =>
+  inUnits(flops, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"]),
+);
+export const formatRatio = orNotMeasured((ratio) => `${threeDigits.format(ratio)}×`);
+
+/** A count that is averaged over steps can be a fraction. */
+export const formatCount = orNotMeasured((count) =>
+  (Math.abs(count) < 100 ? threeDigits : whole).format(count),
+);
+
+export const formatShare = orNotMeasured((share) => {
+  if (share > 0 && share < 0.00001) return "<0.001%";
+  const percent = share * 100;
+  return `${Number(percent.toFixed(percent >= 1 ? 1 : percent >= 0.01 ? 2 : 3))}%`;
+});
+
+export const FORMAT_BY_UNIT: Record<Unit, Formatter> = {
+  us: formatTime,
+  share: formatShare,
+  count: formatCount,
+  ratio: formatRatio,
+};
+
+export function formatChange(change: number): string {
+  if (change === 0) return "0";
+  return `${change > 0 ? "+" : "−"}${formatCount(Math.abs(change))}`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** `/job:localhost/replica:0/task:0/device:CPU:0` is `CPU:0`; a remote job keeps its address. */
+export function shortDevice(device: string): string {
+  return device.replace(/^(\/job:localhost\/replica:0\/task:0)?\/device:/, "");
+}
+
+export function formatFlag(flag: string): string {
+  return flag.replaceAll("_", " ");
+}

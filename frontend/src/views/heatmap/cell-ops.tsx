@@ -1,0 +1,78 @@
+import { useMemo, useState } from "preact/hooks";
+import type { HeatmapColumn, OpRow, Table } from "../../api/types";
+import { useQuery } from "../../api/use-query";
+import { CloseButton } from "../../components/controls";
+import { Loaded } from "../../components/loaded";
+import { select } from "../../host/selection";
+import { plural } from "../../lib/format";
+import type { Selection } from "../../lib/hash";
+import { opNode } from "../../lib/op-tree";
+import { parseSort } from "../../lib/sort";
+import { DEFAULT_SORT } from "../ops/op-columns";
+import { OpTable } from "../ops/op-table";
+import { columnTitle, type HeatmapParams, NO_CELL } from "./options";
+
+interface Props {
+  params: HeatmapParams;
+  row: string;
+  /** Undefined for the whole row. */
+  column: HeatmapColumn | undefined;
+  selection: Selection;
+}
+
+function opsFilter({ params, row, column }: Props) {
+  const { run, tag, worker, from, to } = params;
+  const ofRow = { run, tag, worker, from, to, [params.rows]: row };
+  if (!column) return ofRow;
+  if (params.columns === "step") return { ...ofRow, from: column.from, to: column.to };
+  return { ...ofRow, [params.columns]: column.label };
+}
+
+/** The ops behind the selected cell. */
+export function CellOps(props: Props) {
+  const { row, column, selection } = props;
+  const query = useQuery<Table<OpRow>>("ops", opsFilter(props));
+  const [sort, setSort] = useState(parseSort(DEFAULT_SORT));
+  const table = query.answer?.data;
+  // The heatmap leaves out tf.data's own threads, so the list behind a cell does too.
+  const nodes = useMemo(() => table?.rows.filter((op) => !op.pipeline).map(opNode) ?? [], [table]);
+  return (
+    <section class="drawer" aria-label="Ops in the cell">
+      <header>
+        <h2>
+          {row}, {column ? columnTitle(column) : "whole row"}
+        </h2>
+        <span class="hint">
+          {table && `${plural(nodes.length, "op")}, summed over ${plural(table.steps, "step")}`}
+        </span>
+        {column && column.from !== column.to && (
+          <button
+            type="button"
+            class="link"
+            onClick={() =>
+              select({ from: `${column.from}`, to: `${column.to}`, column: undefined })
+            }
+          >
+            Zoom to these steps
+          </button>
+        )}
+        <CloseButton label="Close the list of ops" onClick={() => select(NO_CELL)} />
+      </header>
+      <Loaded query={query}>
+        {() =>
+          nodes.length === 0 ? (
+            <p class="hint footer">No op ran in this cell.</p>
+          ) : (
+            <OpTable
+              label="Ops in the cell"
+              nodes={nodes}
+              sort={sort}
+              onSort={setSort}
+              selection={selection}
+            />
+          )
+        }
+      </Loaded>
+    </section>
+  );
+}

@@ -1,0 +1,76 @@
+import type { Heatmap } from "../../api/types";
+import { useQuery } from "../../api/use-query";
+import { Dropdown, Segmented } from "../../components/controls";
+import { Loaded } from "../../components/loaded";
+import { select } from "../../host/selection";
+import type { View, ViewProps } from "../view";
+import { HeatmapFigure } from "./heatmap-figure";
+import {
+  AXES,
+  COLOURS,
+  type HeatmapParams,
+  MEASURES,
+  MERGED,
+  NO_CELL,
+  readOptions,
+} from "./options";
+
+export const heatmapView: View = {
+  id: "heatmap",
+  title: "Heatmap",
+  Component: HeatmapView,
+  needsSteps: true,
+  recordingKeys: Object.keys(NO_CELL),
+  locate: ({ op }) => (op.pipeline ? null : { ...NO_CELL, axes: undefined, row: op.type }),
+};
+
+function HeatmapView({ recording, scope, selection }: ViewProps) {
+  const { axes, measure, colour, merged } = readOptions(selection);
+  const query = useQuery<Heatmap, HeatmapParams>("heatmap", {
+    ...scope,
+    rows: AXES[axes].rows,
+    columns: AXES[axes].columns,
+    measure,
+    relative: colour === "ratio" ? 1 : undefined,
+  });
+  const offeredAxes = Object.entries(AXES).filter(
+    ([key, { columns }]) => columns !== "worker" || recording.workers.length > 1 || key === axes,
+  );
+  return (
+    <>
+      <div class="toolbar">
+        <Dropdown
+          label="Show"
+          value={axes}
+          options={offeredAxes.map(([key, { title }]) => [key, title])}
+          onChange={(axes) => select({ axes, ...NO_CELL })}
+        />
+        <Segmented
+          label="Measure"
+          value={measure}
+          options={MEASURES}
+          onChange={(measure) => select({ measure })}
+        />
+        <Segmented
+          label="Colour scale"
+          value={colour}
+          options={COLOURS}
+          onChange={(colour) => select({ colour })}
+        />
+        {query.answer?.data.peaks && (
+          <Segmented
+            label="Merged steps"
+            value={merged}
+            options={MERGED}
+            onChange={(merged) => select({ merged })}
+          />
+        )}
+      </div>
+      <Loaded query={query}>
+        {(heatmap, params) => (
+          <HeatmapFigure heatmap={heatmap} params={params} selection={selection} />
+        )}
+      </Loaded>
+    </>
+  );
+}

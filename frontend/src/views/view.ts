@@ -1,0 +1,22 @@
+import type { ComponentType } from "preact";
+import type { OpDetail, Recording, Scope } from "../api/types";
+import type { Selection } from "../lib/hash";
+
+export interface ViewProps {
+  recording: Recording;
+  scope: Scope;
+  selection: Selection;
+}
+
+export interface View {
+  /** The value of `view` in the URL. */
+  id: string;
+  title: string;
+  Component: ComponentType<ViewProps>;
+  /** Whether the view has nothing to show without timed steps. */
+  needsSteps: boolean;
+  /** The view's URL keys that name things in one recording, and are cleared on leaving it. */
+  recordingKeys: string[];
+  /** The URL keys that bring an op into sight in this view, or null if it is not there. */
+  locate(detail: OpDetail): Selection | null;
+}
