@@ -1,5 +1,6 @@
 """A recording as the records to write, and each record as an event."""
 
+import os
 import time
 import uuid
 from collections.abc import Mapping
@@ -39,6 +40,11 @@ class Record:
     def event(self) -> bytes:
         event = event_pb2.Event(wall_time=time.time(), step=self.step, summary=self.summary())
         return bytes(event.SerializeToString())
+
+
+def file_name() -> str:
+    """Sorts after every earlier name, which is the order that TensorBoard reads in."""
+    return f"events.out.tfevents.{time.time():.6f}.{os.getpid()}.optrace"
 
 
 def file_header() -> bytes:

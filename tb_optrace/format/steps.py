@@ -106,7 +106,7 @@ def decode_step(payload: bytes, shared_table: Callable[[str], OpTable]) -> Step:
 
 
 def decode_table(payload: bytes) -> OpTable:
-    return _table_from_proto(envelope.unseal(payload, pb.OpTable))
+    return OpTable(_table_from_proto(envelope.unseal(payload, pb.OpTable)).ops, is_shared=True)
 
 
 def _check_range(column: Ints, size: int) -> None:

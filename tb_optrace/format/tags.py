@@ -6,8 +6,9 @@ from urllib.parse import quote, unquote
 PLUGIN_NAME = "optrace"
 
 STEPS = "steps"  # A stream of Step records with strictly rising steps.
+VALUES = "values"  # A stream of Values records.
 ENTRY = "entry"  # One Entry.
-BLOB = "blob"  # One OpTable or Graphs record, shared by the whole run.
+BLOB = "blob"  # One OpTable, Graphs or TensorTable record, shared by the whole run.
 
 _OWN_DIRECTORY = "optrace"
 

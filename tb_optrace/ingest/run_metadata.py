@@ -17,6 +17,7 @@ from tb_optrace.model.step import Op, Role, Step
 
 SESSION = "session"
 
+_MAX_WRAPPER_NODES = 2000
 _LABEL_TYPE = re.compile(r" = ([\w>]+)\(")
 _DEVICE_LINE = re.compile(r"/(stream:\w+|memcpy)")
 
@@ -45,6 +46,22 @@ def session_graphs(before: GraphDef, metadata: RunMetadata) -> Graphs:
     """A session reports only partitions, so `after` is those joined back together."""
     partitions = list(metadata.partition_graphs)
     return Graphs(before, join_partitions(partitions), partitions)
+
+
+def function_graphs(metadata: RunMetadata) -> list[Graphs]:
+    """The graphs of functions, without those that wrap a single eager op."""
+    return [
+        Graphs(found.pre_optimization_graph, found.post_optimization_graph, [*found.partition_graphs])
+        for found in metadata.function_graphs
+        if not _wraps_eager_op(found.pre_optimization_graph)
+    ]
+
+
+def _wraps_eager_op(graph: GraphDef) -> bool:
+    """A traced function passes each result through an Identity; a wrapper does not."""
+    if len(graph.node) > _MAX_WRAPPER_NODES:
+        return False
+    return sum(node.op not in ("_Arg", "_Retval") for node in graph.node) <= 1
 
 
 def join_partitions(partitions: list[GraphDef]) -> GraphDef:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tb_optrace.model import step as model
-from tb_optrace.model.step import Events, Op, OpTable, Span, Step, StepInfo
+from tb_optrace.model.names import is_own
+from tb_optrace.model.step import Events, Op, OpTable, Role, Span, Step, StepInfo
 
 
 class Marker(NamedTuple):
@@ -40,6 +41,8 @@ class Trace:
     _columns: "array[int]" = field(default_factory=lambda: array("q"))
 
     def row(self, op: Op) -> int:
+        if is_own(op.name) and op.role is not Role.CONTAINER:
+            op = op._replace(role=Role.WATCH)
         return self.rows.setdefault(op, len(self.rows))
 
     def thread(self, name: str) -> int:

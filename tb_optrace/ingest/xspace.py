@@ -17,29 +17,20 @@ from tb_optrace.model.step import CHEAP_OPS_MISSING, Op, Role
 Placement = Callable[[str], Mapping[str, str]]
 
 
-def read_xspace(
-    space: pb.Space,
-    placement: Placement = lambda function: {},
-    default_device: str | None = None,
-    modules: Modules | None = None,
-) -> Trace:
-    """`default_device` is for host ops that no graph places; `modules` is updated."""
-    return _Joiner(space, placement, default_device, modules or Modules()).join()
+class Profile:
+    """An XSpace with its host plane read. `modules` is updated with those that it holds."""
 
-
-class _Joiner:
-    def __init__(
-        self, space: pb.Space, placement: Placement, default_device: str | None, modules: Modules
-    ) -> None:
+    def __init__(self, space: pb.Space, modules: Modules | None = None) -> None:
         planes = {proto.name: Plane(proto) for proto in space.planes}
         self._devices = [plane for name, plane in planes.items() if name.startswith("/device:")]
         self._plane = planes.get("/host:CPU") or Plane(pb.Plane())
         self._host = read_host(self._plane)
-        self._placement = placement
-        self._default_device = default_device or (UNPLACED if self._devices else DEFAULT_CPU)
-        self._modules = modules
+        self.calls = self._host.calls
+        self._placement: Placement = lambda function: {}
+        self._default_device = UNPLACED if self._devices else DEFAULT_CPU
+        self._modules = modules or Modules()
         if "/host:metadata" in planes:
-            modules.update(planes["/host:metadata"])
+            self._modules.update(planes["/host:metadata"])
         self._trace = Trace(spans=self._host.spans, calls=self._host.calls)
         if environment := planes.get("Task Environment"):
             start = environment.stats(environment.proto.stats).get("profile_start_time")
@@ -49,7 +40,10 @@ class _Joiner:
             key=lambda pair: pair[0].start_ns,
         )
 
-    def join(self) -> Trace:
+    def join(self, placement: Placement | None = None, default_device: str = "") -> Trace:
+        """Call it once. `default_device` is for host ops that no graph places."""
+        self._placement = placement or self._placement
+        self._default_device = default_device or self._default_device
         device_events = [e for plane in self._devices for e in read_device(plane, self._modules)]
         self._add_host_ops(device_events)
         self._add_host_kernels()

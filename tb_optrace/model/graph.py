@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.node_def_pb2 import NodeDef
 
+from tb_optrace.model.flat import count_nodes
 from tb_optrace.model.names import device_name
 
 # Attributes that we add to nodes. They are not the user's, so a diff ignores them.
@@ -36,6 +38,20 @@ class Graphs:
     def executed_nodes(self) -> Iterator[NodeDef]:
         for graph in self.partitions or [self.after]:
             yield from graph.node
+
+    def node(self, name: str) -> NodeDef | None:
+        """The node behind an executed op's name. Do not change the graphs after this."""
+        return self._executed.get(name) or self.written.get(name)
+
+    @cached_property
+    def _executed(self) -> dict[str, NodeDef]:
+        sides = [self.after] if self.after.node else self.partitions
+        return {node.name: node for side in sides for node in all_nodes(side)}
+
+    @cached_property
+    def written(self) -> dict[str, NodeDef]:
+        """The nodes of `before`, each by its name in its own function."""
+        return {node.name: node for node in all_nodes(self.before)}
 
     def placement(self) -> dict[str, str]:
         return {
@@ -69,6 +85,11 @@ class Notice:
 
 
 Entry = GraphEntry | Notice
+
+
+def describe(graphs: Graphs, key: str, function: str, source: str) -> GraphEntry:
+    before, after = count_nodes(graphs.before), count_nodes(graphs.after)
+    return GraphEntry(key, function, source, before_nodes=before, after_nodes=after)
 
 
 def all_nodes(graph: GraphDef) -> Iterator[NodeDef]:

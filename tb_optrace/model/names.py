@@ -9,6 +9,8 @@ UNPLACED = "/host:CPU"
 # The name of device time that no TensorFlow op claims.
 NOT_CREDITED = "(not credited)"
 EAGER = "(eager)"
+# Every node that `watch` or `probe` adds has this in its name.
+OWN_SCOPE = "optrace_values"
 
 _DEVICE = re.compile(r"(?:^|/)(?:device:)?(?!job:|replica:|task:|host:)(\w+):(\d+|\*)")
 _JOB = re.compile(r"/job:([^/]+)")
@@ -46,3 +48,12 @@ def function_name(runtime_name: str) -> str:
     """`train_step` for `__inference_train_step_207`, whose number changes by trace."""
     match = _TRACED_FUNCTION.fullmatch(runtime_name)
     return match[1] if match else runtime_name
+
+
+def is_own(node_name: str) -> bool:
+    return OWN_SCOPE in node_name
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """Puts worker 2 before worker 10."""
+    return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name)]

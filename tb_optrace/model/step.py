@@ -18,8 +18,14 @@ MAX_EVENTS = 1_000_000
 TRACING = "tracing"
 COMPILATION = "compilation"
 PARTIAL = "partial"
+FAILED = "failed"
 CHEAP_OPS_MISSING = "cheap_ops_missing"
-WARM_UP_FLAGS = frozenset({TRACING, COMPILATION})
+ATYPICAL_FLAGS = frozenset({TRACING, COMPILATION, FAILED})
+
+INPUT_WAIT_TYPES = frozenset(
+    {"IteratorGetNext", "IteratorGetNextSync", "IteratorGetNextAsOptional"}
+    | {"MultiDeviceIteratorGetNextFromShard", "QueueDequeueV2", "QueueDequeueManyV2"}
+)
 
 
 class Role(enum.IntEnum):
@@ -31,6 +37,7 @@ class Role(enum.IntEnum):
     COPY = 3  # A transfer that a device timed.
     PIPELINE = 4  # An op that tf.data runs for itself.
     CONTAINER = 5  # A call or loop whose members have events of their own.
+    WATCH = 6  # An op that `watch` or `probe` added.
 
     @property
     def is_op_time(self) -> bool:
@@ -53,10 +60,16 @@ class OpTable:
     """Rows that many steps share, so that work on them is done once."""
 
     ops: Sequence[Op]
+    # Whether it is a record of its own, rather than part of one step's.
+    is_shared: bool = False
 
     @cached_property
     def roles(self) -> Ints:
         return np.fromiter((op.role for op in self.ops), np.int64, len(self.ops))
+
+    @cached_property
+    def waits_for_input(self) -> NDArray[np.bool_]:
+        return np.fromiter((op.type in INPUT_WAIT_TYPES for op in self.ops), bool, len(self.ops))
 
 
 class Span(NamedTuple):
@@ -112,7 +125,7 @@ class StepInfo:
 
     @property
     def is_warm(self) -> bool:
-        return WARM_UP_FLAGS.isdisjoint(self.flags)
+        return ATYPICAL_FLAGS.isdisjoint(self.flags)
 
     def flag(self, flag: str) -> None:
         if flag not in self.flags:

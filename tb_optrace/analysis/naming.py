@@ -1,0 +1,101 @@
+"""The layer and the phase of an op, as its name tells them."""
+
+import functools
+import re
+
+from tb_optrace.model.names import EAGER, NOT_CREDITED
+from tb_optrace.model.step import INPUT_WAIT_TYPES, Op, Role
+
+NO_LAYER = "(no layer)"
+EAGER_LAYER = "(eager)"
+FORWARD, BACKWARD, OPTIMIZER, INPUT, UNKNOWN = "forward", "backward", "optimizer", "input", "unknown"
+
+# Scopes that TensorFlow puts around the user's own.
+_WRAPPER = re.compile(
+    r"(gradient_tape|gradients|(Stateful)?PartitionedCall|replica|update|group_deps)(_\d+)*"
+    r"|ConstantFolding(Ctrl)?|Func|LoopOptimizer|jit\(.*\)"
+)
+# A lowered loop or branch repeats its own scope before each node of its body.
+_LOWERED = re.compile(r"/(?:body|cond|then|else|branch\d+)/_\d+(?:/|$)")
+_CONTROL_FLOW = re.compile(r"(while|cond|case|switch_case)(_\d+)?")
+# Keras names its layers like this too, but those sit directly inside a model.
+_OP_OR_LAYER = re.compile(r"add(_\d+)?")
+_ARITHMETIC_STAGE = re.compile(r"ArithmeticOptimizer/[A-Z][A-Za-z0-9]+_(?:(?:Leaf|Internal)_\d+_)?")
+# Scopes that one Python call opens for the few ops that it makes.
+_OP_SCOPE = re.compile(
+    r"(Abs|Add|AddN|AddV2|ArgMax|Assign\w*|AvgPool\w*|BatchMatMul\w*|BiasAdd|BroadcastTo|Cast"
+    r"|Conv[123]D\w*|Einsum|ExpandDims|FusedBatchNorm\w*|Gather\w*|Gelu|Identity\w*|MatMul|Max"
+    r"|MaxPool\w*|Maximum|Mean|Minimum|Mul|Pad|Pow|ReadVariableOp|Relu|Reshape|Select\w*|Softmax"
+    r"|\w*CrossEntropyWithLogits|Squeeze|Sub|Sum|TensorArray\w*|Tensordot|Tile|batchnorm"
+    r"|clip_by_value|convolution|depthwise|einsum|embedding_lookup|matmul|moments|mul|ones"
+    r"|ones_like|random_normal|random_uniform|range|stateless_\w+|strided_slice|sub|transpose"
+    r"|truediv|zeros|zeros_like|div_no_nan|_+\d+.*|.*_grad)(_\d+)?"
+)
+_REPLICA = re.compile(r"(?:^|/)replica_(\d+)/")
+_GRADIENT = re.compile(r"(?:^|/)(?:gradient_tape|gradients(?:_\d+)?)(?:/|$)|transpose\(jvp")
+_OPTIMIZER = re.compile(
+    r"(?:^|/)(?:adam[wx]?|adamax|sgd|rmsprop|adagrad|adadelta|adafactor|nadam|ftrl|lion|lamb|muon"
+    r"|momentum|gradientdescent|\w*optimizer)(?:_\d+)*(?:/|$)",
+    re.IGNORECASE,
+)
+
+
+def layer_of(op: Op) -> str:
+    if op.function == EAGER:
+        return EAGER_LAYER
+    return layer_of_name(op.name)
+
+
+def layer_of_name(name: str) -> str:
+    scope, _, last = _ARITHMETIC_STAGE.sub("", name).rpartition("/")
+    return _layer_of_scope(scope, last.startswith("_")) or NO_LAYER
+
+
+@functools.lru_cache(maxsize=2**15)
+def _layer_of_scope(scope: str, is_generated: bool) -> str:
+    *outer, inner = _LOWERED.split(scope)
+    layer = ""
+    # The scope of a node that lowering generated goes on past the loop's or branch's own.
+    for segment, ends_at_control in [*((part, False) for part in outer), (inner, is_generated)]:
+        parts: list[str] = []
+        for part in segment.split("/"):
+            is_control = bool(_CONTROL_FLOW.fullmatch(part))
+            if _OP_SCOPE.fullmatch(part) or (is_control and ends_at_control):
+                break
+            if len(parts) > 1 and _OP_OR_LAYER.fullmatch(part):
+                break
+            if part and not is_control and not _WRAPPER.fullmatch(part):
+                parts.append(part)
+        found = "/".join(parts)
+        layer = found if found.startswith(layer) else "/".join(filter(None, (layer, found)))
+    return layer
+
+
+def phase_of(op: Op) -> str:
+    if op.role is Role.PIPELINE or op.type in INPUT_WAIT_TYPES:
+        return INPUT
+    if op.type.startswith(("ResourceApply", "ResourceSparseApply", "Apply", "SparseApply")):
+        return OPTIMIZER
+    if phase := _phase_of_scope(op.name.rpartition("/")[0]):
+        return phase
+    # Autodiff adds up a tensor's gradients outside every scope.
+    is_gradient_sum = op.type == "AddN" and layer_of_name(op.name) == NO_LAYER
+    if is_gradient_sum or "Grad" in op.type.replace("StopGradient", "") or "Backprop" in op.type:
+        return BACKWARD
+    return UNKNOWN if op.function == EAGER or op.name == NOT_CREDITED else FORWARD
+
+
+@functools.lru_cache(maxsize=2**15)
+def _phase_of_scope(scope: str) -> str:
+    if _GRADIENT.search(scope):
+        return BACKWARD
+    scope = re.sub(r"(Arithmetic|Loop|Layout)Optimizer", "", _ARITHMETIC_STAGE.sub("", scope))
+    return OPTIMIZER if _OPTIMIZER.search(scope) else ""
+
+
+def replica_of(name: str) -> int:
+    """tf.distribute scopes every replica's ops but the first's."""
+    match = _REPLICA.search(name)
+    return int(match[1]) if match else 0
+
+

@@ -1,0 +1,181 @@
+"""The op table: what ran in some steps, by op or by group."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tb_optrace.analysis.naming import layer_of, phase_of
+from tb_optrace.model.step import Ints, Op, OpTable, Role
+from tb_optrace.model.totals import Totals
+
+Row = dict[str, Any]
+GROUPINGS = ("op", "type", "layer", "phase", "device")
+
+
+class Use(NamedTuple):
+    events: int
+    self_ns: int
+
+
+class Cost(NamedTuple):
+    """The work of one execution; None is unknown."""
+
+    flops: int | None
+    bytes: int | None
+
+
+@dataclass
+class Usage:
+    """The events of some steps, summed for each distinct thing that ran."""
+
+    uses: dict[Op, Use] = field(default_factory=dict)
+    steps: int = 0
+    # The graphs that the steps ran, by function, in order of first use.
+    graph_keys: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, steps: Iterable[Totals]) -> "Usage":
+        usage, shared = cls(), dict[OpTable, tuple[Ints, Ints]]()
+        numbers = set()
+        for totals in steps:
+            numbers.add((totals.run, totals.tag, totals.info.step))
+            for call in totals.info.calls:
+                usage.graph_keys.setdefault(call.function, {})[call.graph_key] = None
+            for table, counts, self_ns in totals.parts:
+                if not table.is_shared:
+                    usage._add(table, counts.astype(np.int64), self_ns)
+                elif table in shared:
+                    np.add(shared[table][0], counts, out=shared[table][0])
+                    np.add(shared[table][1], self_ns, out=shared[table][1])
+                else:
+                    shared[table] = counts.astype(np.int64), self_ns.copy()
+        for table, sums in shared.items():
+            usage._add(table, *sums)
+        usage.steps = len(numbers)
+        return usage
+
+    def _add(self, table: OpTable, counts: Ints, self_ns: Ints) -> None:
+        uses = self.uses
+        for op, count, ns in zip(table.ops, counts.tolist(), self_ns.tolist(), strict=True):
+            if count:
+                old = uses.get(op)
+                uses[op] = Use(count + old[0], ns + old[1]) if old else Use(count, ns)
+
+    def unmeasured_devices(self) -> set[str]:
+        """Devices that were handed ops, but reported no events of their own."""
+        launched = {op.device for op in self.uses if op.role is Role.LAUNCH}
+        return launched - {op.device for op in self.uses if op.role in (Role.KERNEL, Role.COPY)}
+
+
+def op_rows(usage: Usage, cost_of: Callable[[Op], Cost] | None = None) -> list[Row]:
+    """A row for each op, most time first. Containers and our own ops are left out."""
+    members: dict[tuple[str, str, str, str, bool], list[tuple[Op, Use]]] = {}
+    for op, use in usage.uses.items():
+        if op.role <= Role.PIPELINE:
+            key = (op.name, op.type, op.function, op.device, op.role is Role.PIPELINE)
+            members.setdefault(key, []).append((op, use))
+    unmeasured = usage.unmeasured_devices()
+    rows = [_op_row(uses, unmeasured, cost_of) for uses in members.values()]
+    return _finished(rows, sum(row["total_us"] or 0 for row in rows))
+
+
+def _op_row(
+    uses: list[tuple[Op, Use]], unmeasured: set[str], cost_of: Callable[[Op], Cost] | None
+) -> Row:
+    first = uses[0][0]
+    ns: dict[Role, int] = {}
+    for op, use in uses:
+        ns[op.role] = ns.get(op.role, 0) + use.self_ns
+    # An op may launch many kernels; it still ran once.
+    counted = uses
+    if len(ns) > 1:
+        role = Role.LAUNCH if Role.LAUNCH in ns else min(ns)
+        counted = [pair for pair in uses if pair[0].role is role]
+    is_pipeline = first.role is Role.PIPELINE
+    is_measured = not is_pipeline and first.device not in unmeasured
+    flops = moved = None
+    if cost_of is not None and not is_pipeline:
+        costs = [(cost_of(op), use.events) for op, use in counted]
+        flops = _sum_known([(cost.flops, count) for cost, count in costs])
+        moved = _sum_known([(cost.bytes, count) for cost, count in costs])
+    return {
+        "name": first.name,
+        "type": first.type,
+        "device": first.device,
+        "layer": layer_of(first),
+        "phase": phase_of(first),
+        "function": first.function or None,
+        "pipeline": is_pipeline,
+        "count": sum([use.events for _, use in counted]),
+        "total_us": (ns.get(Role.OP, 0) + ns.get(Role.KERNEL, 0)) / 1000 if is_measured else None,
+        "launch_us": ns[Role.LAUNCH] / 1000 if Role.LAUNCH in ns else None,
+        "copy_us": ns[Role.COPY] / 1000 if Role.COPY in ns else None,
+        "pipeline_us": ns[Role.PIPELINE] / 1000 if is_pipeline else None,
+        "flops": flops,
+        "bytes": moved,
+    }
+
+
+def _sum_known(terms: list[tuple[int | None, int]]) -> int | None:
+    total = 0
+    for each, count in terms:
+        if each is None:
+            return None
+        total += each * count
+    return total
+
+
+def filter_rows(rows: list[Row], exact: Mapping[str, str], search: str = "") -> list[Row]:
+    text = search.lower()
+    if text:
+        rows = [row for row in rows if text in row["name"].lower() or text in row["type"].lower()]
+    for field_name, value in exact.items():
+        rows = [row for row in rows if row[field_name] == value]
+    return rows
+
+
+def group_rows(rows: list[Row], by: str) -> list[Row]:
+    """Sums op rows. A group's FLOPs, bytes and rates are those of its ops that have them."""
+    if by == "op":
+        return rows
+    members: dict[str, list[Row]] = {}
+    for row in rows:
+        members.setdefault(row[by], []).append(row)
+    groups = []
+    for name, ops in members.items():
+        in_step = [op for op in ops if not op["pipeline"]]
+        group: Row = {"name": name, "count": sum(op["count"] for op in in_step or ops)}
+        for column in ("total_us", "launch_us", "copy_us", "pipeline_us", "flops", "bytes", "share"):
+            known = [op[column] for op in ops if op[column] is not None]
+            group[column] = sum(known) if known else None
+        for work in ("flops", "bytes"):
+            time_us = sum(op["total_us"] or 0 for op in ops if op[work] is not None)
+            group[f"{work}_per_s"] = _rate(group[work], time_us)
+        group["mean_us"] = _mean(group)
+        groups.append(group)
+    return sorted(groups, key=_most_time_first)
+
+
+def _finished(rows: list[Row], all_us: float) -> list[Row]:
+    for row in rows:
+        total = row["total_us"]
+        row["mean_us"] = _mean(row)
+        row["share"] = total / all_us if total is not None and all_us else None
+        row["flops_per_s"] = _rate(row["flops"], total)
+        row["bytes_per_s"] = _rate(row["bytes"], total)
+    return sorted(rows, key=_most_time_first)
+
+
+def _mean(row: Row) -> float | None:
+    return None if row["total_us"] is None else round(row["total_us"] / row["count"], 3)
+
+
+def _rate(work: int | None, time_us: float | None) -> int | None:
+    return round(work / time_us * 1e6) if work is not None and time_us else None
+
+
+def _most_time_first(row: Row) -> tuple[float, float, str]:
+    other = row["launch_us"] or row["copy_us"] or row["pipeline_us"] or 0
+    return -(row["total_us"] or 0), -other, row["name"]

@@ -1,0 +1,110 @@
+"""Completes a function's graphs with what only its Python side knows: shapes and source lines."""
+
+import re
+from collections.abc import Iterable
+
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.compat.proto.node_def_pb2 import NodeDef
+
+from tb_optrace import tf_internals
+from tb_optrace.model.flat import library_of
+from tb_optrace.model.graph import Graphs, Stack, input_node
+from tb_optrace.tf_internals import Function
+
+_SHAPES = "_output_shapes"
+_MAX_FRAMES = 12
+_MAX_ARGUMENT_CHARACTERS = 400
+_FRAMEWORK_FILE = re.compile(
+    r"[/\\](tensorflow[/\\]python|tb_optrace[/\\](capture|summary))|__autograph_generated"
+    r"|traceback_utils|[/\\]keras[/\\]src[/\\](backend|ops)[/\\](?!tensorflow[/\\]trainer)"
+)
+
+Fingerprint = frozenset[tuple[str, str]]
+
+
+def fingerprint(nodes: Iterable[NodeDef]) -> Fingerprint:
+    """The runtime does not say which function a graph is for, but its nodes do."""
+    return frozenset((node.name, node.op) for node in nodes if node.op not in ("_Arg", "_Retval"))
+
+
+def is_compiled(function: Function) -> bool:
+    attributes = function.cached_definition.attr
+    return "_XlaMustCompile" in attributes and bool(attributes["_XlaMustCompile"].b)
+
+
+def arguments_of(function: Function) -> tuple[str, ...]:
+    return tuple(
+        f"{name}: {parameter.type_constraint!r}".replace(", name=None", "")[:_MAX_ARGUMENT_CHARACTERS]
+        for name, parameter in function.function_type.parameters.items()
+    )
+
+
+def written_graphs(function: Function) -> Graphs:
+    """Only `before`, in the runtime's form, for a function of which the runtime gave nothing."""
+    python_graph = function.graph
+    graph = _with_shapes(function)
+    nodes = {node.name: node for node in graph.node}
+    for index, tensor in enumerate(python_graph.inputs):
+        node = nodes[tensor.op.name]
+        node.op = "_Arg"
+        node.attr.pop("dtype", None)
+        node.attr.pop("shape", None)
+        node.attr["T"].type, node.attr["index"].i = tensor.dtype.as_datatype_enum, index
+        for held in tf_internals.resource_types(tensor) if tensor.dtype.name == "resource" else ():
+            node.attr["_handle_dtypes"].list.type.append(held.dtype)
+            shape = node.attr["_handle_shapes"].list.shape.add()
+            shape.ParseFromString(held.shape.SerializeToString())
+    roots = sorted(op.name for op in python_graph.control_outputs)
+    for index, tensor in enumerate(python_graph.outputs):
+        node = graph.node.add(name=f"output_{index}_RetVal", op="_Retval")
+        node.input.append(tensor.name.removesuffix(":0"))
+        node.attr["T"].type, node.attr["index"].i = tensor.dtype.as_datatype_enum, index
+        roots.append(node.name)
+    return Graphs(before=graph, roots=roots, stacks=_stacks(function, graph))
+
+
+def complete(graphs: Graphs, function: Function) -> None:
+    """Adds shapes, source lines and roots to the runtime's graphs."""
+    shaped = _with_shapes(function)
+    _copy_shapes(shaped.node, graphs.before.node)
+    shaped_library = library_of(shaped)
+    for name, definition in library_of(graphs.before).items():
+        if name in shaped_library:
+            _copy_shapes(shaped_library[name].node_def, definition.node_def)
+    graphs.stacks = _stacks(function, graphs.before)
+    graphs.roots = sorted(map(input_node, function.cached_definition.control_ret.values()))
+    graphs.roots += [node.name for node in graphs.before.node if node.op == "_Retval"]
+
+
+def _with_shapes(function: Function) -> GraphDef:
+    return GraphDef.FromString(function.graph.as_graph_def(add_shapes=True).SerializeToString())
+
+
+def _copy_shapes(shaped: Iterable[NodeDef], nodes: Iterable[NodeDef]) -> None:
+    shapes = {node.name: node.attr[_SHAPES] for node in shaped if _SHAPES in node.attr}
+    for node in nodes:
+        if node.name in shapes and node.op != "_Arg":
+            node.attr[_SHAPES].CopyFrom(shapes[node.name])
+
+
+def _stacks(function: Function, graph: GraphDef) -> dict[str, dict[str, Stack]]:
+    names = {"": tf_internals.name_of(function)} | {name: name for name in library_of(graph)}
+    trimmed: dict[int, Stack] = {}
+    found = {}
+    for key, name in sorted(names.items()):
+        if not tf_internals.eager_context().has_function(name):
+            continue
+        stacks = tf_internals.source_stacks(name)
+        trimmed.clear()  # Many nodes share one stack object, and hashing its frames is slow.
+        for stack in stacks.values():
+            if id(stack) not in trimmed:
+                trimmed[id(stack)] = user_frames(stack)
+        found[key] = {node: trimmed[id(stack)] for node, stack in sorted(stacks.items())}
+    return found
+
+
+def user_frames(stack: Stack) -> Stack:
+    kept = [frame for frame in stack if not _FRAMEWORK_FILE.search(frame.file)]
+    # A deep model's outermost frames are the user's own script, so the middle goes.
+    half = _MAX_FRAMES // 2
+    return tuple(kept if len(kept) <= _MAX_FRAMES else kept[:half] + kept[-half:])

@@ -1,0 +1,61 @@
+"""One recording's way into a sink: its records, its notices and its faults."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+
+from tb_optrace.capture.sinks import Sink, one_line, warn
+from tb_optrace.format.records import Record, RecordMaker, blob_records
+from tb_optrace.model.graph import Entry, GraphEntry, Notice
+
+# Finer than the profiler can measure, and a third smaller on disk than single nanoseconds.
+_TICK_NS = 10
+
+
+class Outbox:
+    def __init__(self, name: str, worker: str, sink: Sink) -> None:
+        self.maker = RecordMaker(name, worker, _TICK_NS)
+        self._sink = sink
+        self._dropped_before = sink.dropped
+        self._notices: dict[str, Notice] = {}
+        self._entry_records: dict[Entry, Record] = {}
+        self._lock = threading.Lock()
+
+    def note(self, topic: str, text: str, level: str = "info") -> None:
+        self._notices[topic] = Notice(level, text, topic)
+
+    def warn_once(self, topic: str, text: str) -> None:
+        """Warns in the process, and on the page with the next records."""
+        if topic not in self._notices:
+            self.note(topic, text, "warning")
+            warn(text)
+
+    def fault(self, doing: str, error: BaseException) -> None:
+        self.warn_once(doing, f"{doing} failed ({one_line(error)}). Training went on.")
+
+    def send(
+        self,
+        records: Sequence[Record] = (),
+        entries: Iterable[GraphEntry] = (),
+        blobs: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """Shared records go with every batch, so that a new file or a retry has them."""
+        if dropped := self._sink.dropped - self._dropped_before:
+            text = f"{dropped:,} recorded steps were dropped: the log folder was full or too slow."
+            self.note("dropped", text, "warning")
+        try:
+            with self._lock:
+                self._entry_records = {
+                    entry: self._entry_records.get(entry) or self.maker.entry(entry)
+                    for entry in (*entries, *list(self._notices.values()))
+                }
+                batch = [*blob_records(blobs or {}), *self._entry_records.values(), *records]
+            if batch:
+                self._sink.write(batch)
+        except Exception as error:
+            self.fault("Writing records", error)
+
+    def flush(self) -> None:
+        self._sink.flush()
+        if self._sink.dropped > self._dropped_before:
+            self.send()  # The count, if the folder has room again.
+            self._sink.flush()

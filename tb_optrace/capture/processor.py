@@ -1,0 +1,89 @@
+"""Turns what a step left behind into records. None of it needs the training thread."""
+
+import time
+from dataclasses import dataclass, field
+
+from tb_optrace.capture.catalogue import Catalogue, Sighting
+from tb_optrace.capture.outbox import Outbox
+from tb_optrace.format.records import Record
+from tb_optrace.ingest.hlo import Modules
+from tb_optrace.ingest.planes import parse_space
+from tb_optrace.ingest.trace import Trace
+from tb_optrace.ingest.xspace import Profile
+from tb_optrace.model.names import DEFAULT_CPU, UNPLACED, function_name
+from tb_optrace.model.step import TRACING, Call, Step
+
+
+@dataclass
+class Capture:
+    sighting: Sighting
+    # The XSpace, if the step was timed.
+    profile: bytes | None = None
+    wall_ns: int = 0
+    untraced_ns: int = 0
+    flags: list[str] = field(default_factory=list)
+    # Records that are ready as they are.
+    records: list[Record] = field(default_factory=list)
+    # What timing cost the training thread.
+    cost_ns: int = 0
+
+
+class Processor:
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox = outbox
+        self._catalogue = Catalogue()
+        self._modules = Modules()
+        self._graphs_ns = 0
+
+    def process(self, capture: Capture) -> tuple[int, int]:
+        """Returns the processor time that went to the step, and to graphs."""
+        started, records = time.thread_time_ns(), capture.records
+        try:
+            self._catalogue.add_traced(capture.sighting)
+        except Exception as error:
+            self._outbox.fault("Keeping a graph", error)
+        self._graphs_ns = time.thread_time_ns() - started
+        if capture.profile is not None:
+            try:
+                records = [*self._outbox.maker.step(self._step(capture, capture.profile)), *records]
+            except Exception as error:
+                self._outbox.fault("Reading a step's trace", error)
+        self._outbox.send(records, self._catalogue.entries.values(), self._catalogue.blobs)
+        spent = time.thread_time_ns() - started
+        return (spent - self._graphs_ns, self._graphs_ns) if capture.profile else (0, spent)
+
+    def _step(self, capture: Capture, space: bytes) -> Step:
+        profile = Profile(parse_space(space), self._modules)
+        called = list(dict.fromkeys(call.runtime_name for call in profile.calls))
+        started = time.thread_time_ns()
+        try:
+            self._catalogue.add_called(called, capture.sighting)
+        except Exception as error:
+            self._outbox.fault("Keeping a graph", error)
+        self._graphs_ns += time.thread_time_ns() - started
+
+        devices = capture.sighting.settings["devices"]
+        only_cpus = all("CPU" in device for device in devices)
+        trace = profile.join(self._catalogue.placement, DEFAULT_CPU if only_cpus else UNPLACED)
+        self._add_modules(trace, called)
+        marker = trace.markers[0] if trace.markers else trace.extent()
+        step = trace.step(capture.sighting.step, marker.start_ns, marker.end_ns + 1)
+        step.info.wall_ns = marker.end_ns - marker.start_ns or capture.wall_ns
+        step.info.untraced_ns = capture.untraced_ns
+        for flag in capture.flags:
+            step.info.flag(flag)
+        entries = self._catalogue.entries
+        step.info.calls = [
+            Call(function_name(name), entries[name].key) for name in called if name in entries
+        ]
+        # A function that was traced earlier is still optimized in its first call.
+        if self._catalogue.first_run.intersection(called):
+            step.info.flag(TRACING)
+        return step
+
+    def _add_modules(self, trace: Trace, called: list[str]) -> None:
+        for name in called:
+            ran = [self._modules.by_name[module] for module in trace.modules_run.get(name, ())]
+            # Older XLA times no kernels, but names a module after its function.
+            ran = ran or self._modules.starting_with(f"a_{name.lstrip('_')}__")
+            self._catalogue.add_modules(name, sorted(ran, key=lambda module: module.name))

@@ -1,0 +1,111 @@
+"""Which steps to time."""
+
+import bisect
+import operator
+import time
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+# A little under the promised 1%, since a capture's cost is known only afterwards.
+_SHARE = 0.008
+# What each step pays, timed or not; see docs/performance.md.
+_UNTIMED_NS = 8_000
+_LEAST_SHARE = 0.002
+_ONE_OFF_NS = 900_000_000
+_SHARE_OF_FIRST_STEP = 0.22
+# Call 0 traces. The gaps give untraced steps to compare with.
+_EARLY_CALLS = (1, 2, 4, 6, 8)
+
+
+class Schedule(Protocol):
+    def wants(self, step: int, length: int, call: int) -> bool:
+        """Whether to time the `call`th call, which runs `length` steps from `step` on."""
+
+    def charge(self, capture_ns: int, graphs_ns: int) -> None:
+        """Told what a step cost on all threads: its timing, and the graphs that it brought."""
+
+
+def whole_number(value: Any, what: str) -> int:
+    try:
+        if not isinstance(value, bool):
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise TypeError(f"{what} must be an integer, not {value!r}")
+
+
+class Fixed:
+    """The steps that the user named, or every step."""
+
+    def __init__(self, steps: Iterable[int] | int | None = None, every: int | None = None) -> None:
+        if steps is not None and every is not None:
+            raise ValueError("pass steps= or every=, not both")
+        self.every = 1 if every is None else whole_number(every, "every")
+        if self.every < 1:
+            raise ValueError(f"every must be at least 1, not {every}")
+        self.steps: range | list[int] | None = None
+        if isinstance(steps, range):
+            self.steps = steps if steps.step > 0 else steps[::-1]
+        elif isinstance(steps, Iterable) and not isinstance(steps, str):
+            self.steps = sorted({whole_number(step, "each of steps") for step in steps})
+        elif steps is not None:
+            raise TypeError(f"steps must be step numbers, such as range(10, 20), not {steps!r}")
+        if self.steps is not None and (not self.steps or self.steps[0] < 0):
+            raise ValueError(f"steps must hold at least one step, and none below 0, not {steps!r}")
+
+    def wants(self, step: int, length: int, call: int) -> bool:
+        if self.steps is None:
+            return -step % self.every < length
+        index = bisect.bisect_left(self.steps, step)
+        return index < len(self.steps) and self.steps[index] < step + length
+
+    def charge(self, capture_ns: int, graphs_ns: int) -> None:
+        """The user chose the steps, whatever they cost."""
+
+    def missed(self, first_seen: int, last_seen: int) -> str:
+        """Says which of the wanted steps lay outside those that ran; empty if none did."""
+        seen = f"the steps ran from {first_seen} to {last_seen}"
+        if self.steps is None:
+            reached = self.wants(first_seen, last_seen - first_seen + 1, 0)
+            return "" if reached else f"every={self.every} matched no step: {seen}"
+        first, last = self.steps[0], self.steps[-1]
+        if not self.wants(first_seen, last_seen - first_seen + 1, 0):
+            return f"steps {first} to {last} were never reached: {seen}"
+        return f"steps after {last_seen}, up to {last}, were never reached" if last > last_seen else ""
+
+
+class Budget:
+    """A few early steps, and then as many as a small share of the run's time pays for."""
+
+    def __init__(self) -> None:
+        # Set for a run of one call, which has no warm step to wait for.
+        self.times_first_call = False
+        self.first_steps_ns = 0
+        self.one_off_ns = 0
+        self.steady_ns = 0
+        self._capture_ns = 0
+        self._is_early = True
+        self._since_ns = time.perf_counter_ns()
+        self._calls = 0
+
+    def wants(self, step: int, length: int, call: int) -> bool:
+        if call <= _EARLY_CALLS[-1]:
+            self._is_early = True
+            if call <= _EARLY_CALLS[0]:
+                return call == _EARLY_CALLS[0] or self.times_first_call
+            allowance = max(_ONE_OFF_NS, self.first_steps_ns * _SHARE_OF_FIRST_STEP)
+            return call in _EARLY_CALLS and self.one_off_ns + self._capture_ns <= allowance
+        self._calls += 1
+        elapsed = time.perf_counter_ns() - self._since_ns - self.first_steps_ns
+        earned = max(elapsed * _SHARE - self._calls * _UNTIMED_NS, elapsed * _LEAST_SHARE)
+        if earned < self.steady_ns + self._capture_ns:
+            return False
+        self._is_early = False
+        return True
+
+    def charge(self, capture_ns: int, graphs_ns: int) -> None:
+        self._capture_ns = capture_ns or self._capture_ns
+        if self._is_early:
+            self.one_off_ns += capture_ns + graphs_ns
+        else:
+            self.steady_ns += capture_ns + graphs_ns

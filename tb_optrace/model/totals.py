@@ -1,0 +1,83 @@
+"""A step without its events: what each op cost, and how the wall time divides."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tb_optrace.model.step import Ints, OpTable, Role, Step, StepInfo
+
+
+class TimeSplit(NamedTuple):
+    """Parts that add up to the wall time. An instant goes to the first that applies."""
+
+    preparing_ns: int
+    in_ops_ns: int
+    input_wait_ns: int
+    outside_ns: int
+
+
+class TableTotals(NamedTuple):
+    table: OpTable
+    counts: NDArray[np.int32]
+    self_ns: Ints
+
+
+@dataclass(eq=False)
+class Totals:
+    info: StepInfo
+    parts: list[TableTotals]
+    op_ns: int
+    busy_ns: int
+    split: TimeSplit
+    run: str = ""
+    tag: str = ""
+
+    @classmethod
+    def of(cls, step: Step) -> "Totals":
+        events, roles = step.events, step.event_roles
+        rows = sum(len(table.ops) for table in step.tables)
+        counts = np.bincount(events.op, minlength=rows).astype(np.int32)
+        self_ns = np.bincount(events.op, events.self_ns, minlength=rows).astype(np.int64)
+        parts, offset = [], 0
+        for table in step.tables:
+            end = offset + len(table.ops)
+            if table.ops:
+                parts.append(TableTotals(table, counts[offset:end], self_ns[offset:end]))
+            offset = end
+        op_ns = int(events.self_ns[roles <= Role.KERNEL].sum())
+        return cls(step.info, parts, op_ns, *_covered_times(step))
+
+    @property
+    def size_in_bytes(self) -> int:
+        return 2000 + sum(part.counts.nbytes + part.self_ns.nbytes for part in self.parts)
+
+
+def union_ns(starts: Ints, ends: Ints) -> int:
+    """The length of the union of intervals that are sorted by start."""
+    if not len(starts):
+        return 0
+    reach = np.maximum.accumulate(ends)
+    return int(reach[-1] - starts[0] - np.maximum(starts[1:] - reach[:-1], 0).sum())
+
+
+def _covered_times(step: Step) -> tuple[int, TimeSplit]:
+    spans, events, wall_ns = step.info.spans, step.events, step.info.wall_ns
+    starts = np.concatenate([events.start_ns, np.array([s.start_ns for s in spans], np.int64)])
+    ends = np.concatenate([events.end_ns, np.array([s.end_ns for s in spans], np.int64)])
+    waits = np.concatenate([table.waits_for_input for table in step.tables])[events.op]
+    order = np.argsort(starts, kind="stable")
+    starts, ends = starts.clip(0, wall_ns)[order], ends.clip(0, wall_ns)[order]
+    roles = np.concatenate([step.event_roles, np.full(len(spans), Role.CONTAINER)])[order]
+    waits = np.concatenate([waits, np.zeros(len(spans), bool)])[order]
+    is_span, is_work = order >= len(events), roles <= Role.COPY
+
+    def covered(which: NDArray[np.bool_]) -> int:
+        return union_ns(starts[which], ends[which])
+
+    preparing = covered(is_span)
+    working = covered(is_span | (is_work & ~waits))
+    occupied = covered(is_span | is_work)
+    split = TimeSplit(preparing, working - preparing, occupied - working, wall_ns - occupied)
+    return covered(roles <= Role.KERNEL), split

@@ -1,0 +1,49 @@
+"""A request's query parameters, checked."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from tb_optrace.errors import OpTraceError
+from tb_optrace.queries.selection import Selection
+from tb_optrace.store.store import Store
+
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_LIMIT = 2**63 - 1
+
+
+class Params:
+    def __init__(self, values: Mapping[str, str], store: Store) -> None:
+        self._values, self.store = values, store
+
+    def optional(self, name: str) -> str | None:
+        return self._values.get(name) or None
+
+    def required(self, name: str) -> str:
+        if (value := self.optional(name)) is None:
+            raise OpTraceError(f"the parameter {name!r} is required")
+        return value
+
+    def choice(self, name: str, choices: Collection[str]) -> str:
+        """The first choice is the default."""
+        value = self.optional(name) or next(iter(choices))
+        if value not in choices:
+            raise OpTraceError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        return value
+
+    def flag(self, name: str) -> bool:
+        return self.choice(name, ("0", "1")) == "1"
+
+    def integer(self, name: str, least: int = -_LIMIT) -> int | None:
+        if (text := self.optional(name)) is None:
+            return None
+        if not _INTEGER.fullmatch(text):
+            raise OpTraceError(f"{name} must be an integer, not {text!r}")
+        if int(text) < least:
+            raise OpTraceError(f"{name} must be at least {least}, not {text}")
+        return int(text)
+
+    def selection(self, prefix: str = "") -> Selection:
+        first, last = self.integer(f"{prefix}from"), self.integer(f"{prefix}to")
+        steps = range(-_LIMIT if first is None else first, _LIMIT if last is None else last + 1)
+        run, tag = self.required(f"{prefix}run"), self.required(f"{prefix}tag")
+        return Selection(self.store, run, tag, self.optional(f"{prefix}worker"), [steps])

@@ -1,0 +1,103 @@
+"""The graphs and notices that the selected recordings list."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tensorboard.compat.proto.node_def_pb2 import NodeDef
+
+from tb_optrace.errors import NotFoundError
+from tb_optrace.model.graph import Entry, GraphEntry, Graphs, Notice
+from tb_optrace.queries.selection import Selection
+from tb_optrace.store.recording import Recording
+
+
+class Listed(NamedTuple):
+    recording: Recording
+    entry: GraphEntry
+
+
+def _entries(selection: Selection, recording: Recording) -> Iterator[tuple[str, Entry]]:
+    for worker, point in recording.entries:
+        if selection.worker in (None, worker):
+            entry = selection.readable(point, selection.store.entry, point)
+            if entry is not None:
+                yield worker, entry
+
+
+def recorded_notices(selection: Selection) -> list[Notice]:
+    latest = {
+        (recording, worker, entry.topic or entry.text): entry
+        for recording in selection.recordings
+        for worker, entry in _entries(selection, recording)
+        if isinstance(entry, Notice)
+    }
+    return list(dict.fromkeys(latest.values()))
+
+
+def traces(selection: Selection) -> list[Listed]:
+    """Each time that a function was traced, in order. A later entry amends an earlier one."""
+    latest = {
+        (recording, entry.function, entry.key, entry.retrace): Listed(recording, entry)
+        for recording in selection.recordings
+        for _, entry in _entries(selection, recording)
+        if isinstance(entry, GraphEntry)
+    }
+    return sorted(latest.values(), key=lambda listed: (listed.entry.step, listed.entry.retrace))
+
+
+def listed_graphs(selection: Selection) -> list[Listed]:
+    """Each distinct graph, largest first; of equals, the one that was traced first."""
+    found = [listed for listed in traces(selection) if listed.entry.key]
+    for recording in selection.recordings:
+        foreign = selection.readable(recording, selection.store.foreign_graphs, recording)
+        found += [Listed(recording, entry) for entry, _ in foreign or ()]
+    distinct: dict[tuple[Recording, str], Listed] = {}
+    for listed in found:
+        key = listed.recording, listed.entry.key
+        if key not in distinct or len(listed.entry.module_keys) > len(distinct[key].entry.module_keys):
+            distinct[key] = listed
+    # A retrace for a short last batch can be a little larger, but it is not the usual step.
+    largest: dict[str, int] = {}
+    for _, entry in distinct.values():
+        size = max(entry.before_nodes, entry.after_nodes)
+        largest[entry.function] = max(largest.get(entry.function, 0), size)
+    return sorted(distinct.values(), key=lambda listed: -largest[listed.entry.function])
+
+
+def find_graph(selection: Selection, key: str) -> Listed:
+    for listed in listed_graphs(selection):
+        if listed.entry.key == key:
+            return listed
+    raise NotFoundError(f"there is no graph {key!r}")
+
+
+def graphs_that_ran(selection: Selection) -> list[Listed]:
+    """The graphs that the selected steps called; all of them if no step names one."""
+    listed, keys = listed_graphs(selection), selection.usage.graph_keys
+    return [each for each in listed if each.entry.key in keys.get(each.entry.function, ())] or listed
+
+
+def read_graphs(selection: Selection, listed: Listed) -> Graphs | None:
+    key = listed.entry.key
+    return selection.readable(key, selection.store.graphs, listed.recording, key)
+
+
+class NodeFinder:
+    """Finds the graph of an executed op. Graphs are read only when an op needs them."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._candidates: list[Listed] | None = None
+        self._graphs: dict[str, Graphs | None] = {}
+
+    def find(self, function: str, name: str) -> tuple[Listed, Graphs, NodeDef] | None:
+        if self._candidates is None:
+            self._candidates = graphs_that_ran(self._selection)
+        own = [listed for listed in self._candidates if listed.entry.function == function]
+        for listed in own or self._candidates:
+            if listed.entry.key not in self._graphs:
+                self._graphs[listed.entry.key] = read_graphs(self._selection, listed)
+            graphs = self._graphs[listed.entry.key]
+            if graphs is not None and (node := graphs.node(name)) is not None:
+                return listed, graphs, node
+        return None

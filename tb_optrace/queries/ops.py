@@ -1,0 +1,74 @@
+"""The op table, the heatmap, and one op in detail."""
+
+from collections.abc import Callable, Mapping
+
+from tb_optrace.analysis import heatmap as heatmaps
+from tb_optrace.analysis.cost.estimate import Estimator
+from tb_optrace.analysis.grouping import COUNT, TIME_NS, Grouper
+from tb_optrace.analysis.ops import Cost, Row, filter_rows, group_rows, op_rows
+from tb_optrace.errors import NotFoundError
+from tb_optrace.model.graph import Graphs
+from tb_optrace.model.step import Op, Role
+from tb_optrace.queries.entries import NodeFinder
+from tb_optrace.queries.lineage import lineage
+from tb_optrace.queries.selection import Selection
+
+
+def cost_of(selection: Selection) -> Callable[[Op], Cost]:
+    finder = NodeFinder(selection)
+
+    def graphs_of(op: Op) -> Graphs | None:
+        found = finder.find(op.function, op.name)
+        return found[1] if found else None
+
+    return Estimator(graphs_of).cost
+
+
+def op_table(
+    selection: Selection, by: str = "op", exact: Mapping[str, str] | None = None, search: str = ""
+) -> list[Row]:
+    rows = op_rows(selection.usage, cost_of(selection))
+    return group_rows(filter_rows(rows, exact or {}, search), by)
+
+
+def heatmap(selection: Selection, options: heatmaps.Options) -> Row:
+    needs_cost = options.measure in heatmaps.COST_MEASURES
+    return heatmaps.heatmap(selection.totals(), options, cost_of(selection) if needs_cost else None)
+
+
+def op_detail(selection: Selection, name: str, function: str | None, device: str | None) -> Row:
+    exact = {"name": name, "function": function, "device": device}
+    rows = op_table(selection, exact={key: value for key, value in exact.items() if value})
+    if not rows:
+        raise NotFoundError(f"no op named {name!r} ran in these steps")
+    row = rows[0]
+    identity = (row["function"] or "", name, row["type"], row["device"])
+
+    def is_it(op: Op) -> bool:
+        return op[:4] == identity
+
+    uses = [(op, use) for op, use in selection.usage.uses.items() if is_it(op)]
+    kernels: dict[str, Row] = {}
+    for op, use in uses:
+        if op.kernel:
+            kernel = kernels.setdefault(op.kernel, {"name": op.kernel, "count": 0, "total_us": 0})
+            kernel["count"] += use.events
+            kernel["total_us"] += use.self_ns / 1000
+    shapes = [op.shapes for op, _ in uses if op.shapes and op.role is not Role.COPY]
+    return {
+        "op": row,
+        "series": _series(selection, is_it),
+        "shapes": list(dict.fromkeys(shapes)),
+        "kernels": sorted(kernels.values(), key=lambda kernel: -kernel["total_us"]),
+        **lineage(selection, identity[0], name, list(kernels)),
+    }
+
+
+def _series(selection: Selection, is_it: Callable[[Op], bool]) -> list[Row]:
+    grouper, by_step = Grouper(is_it), dict[int, float | None]()
+    for totals in selection.totals():
+        sums, step = grouper.sums(totals), totals.info.step
+        by_step.setdefault(step, None)
+        if True in grouper.labels and sums[COUNT, grouper.labels[True]]:
+            by_step[step] = (by_step[step] or 0) + sums[TIME_NS, grouper.labels[True]] / 1000
+    return [{"step": step, "total_us": time_us} for step, time_us in by_step.items()]

@@ -1,0 +1,84 @@
+"""The recordings and steps that a question is about."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from tb_optrace.analysis.ops import Usage
+from tb_optrace.errors import NotFoundError, RecordError
+from tb_optrace.model.names import natural_order
+from tb_optrace.model.totals import Totals
+from tb_optrace.store.recording import Recording, Slot
+from tb_optrace.store.store import Store
+
+_NAMES_IN_AN_ERROR = 8
+
+T = TypeVar("T")
+
+
+class Selection:
+    """None selects all. A record that cannot be read is skipped, and counted in `skipped`."""
+
+    def __init__(
+        self,
+        store: Store,
+        run: str | None = None,
+        tag: str | None = None,
+        worker: str | None = None,
+        steps: Sequence[range] | None = None,
+    ) -> None:
+        self.store, self.worker, self.ranges = store, worker, steps
+        self.recordings = store.recordings(run)
+        if run is not None and not self.recordings:
+            raise _not_found("run", run, (recording.run for recording in store.recordings()))
+        if tag is not None:
+            offered, self.recordings = self.recordings, [r for r in self.recordings if r.tag == tag]
+            if not self.recordings:
+                raise _not_found("tag", tag, (recording.tag for recording in offered))
+        workers = [name for recording in self.recordings for name in recording.workers]
+        if worker is not None and worker not in workers:
+            raise _not_found("worker", worker, workers)
+        self._skipped: dict[Hashable, str] = {}
+
+    def includes(self, slot: Slot) -> bool:
+        return self.worker in (None, slot.worker) and (
+            self.ranges is None or any(slot.step in steps for steps in self.ranges)
+        )
+
+    def slots_of(self, slots: Iterable[Slot]) -> list[Slot]:
+        chosen = filter(self.includes, slots)
+        return sorted(chosen, key=lambda slot: (slot.step, natural_order(slot.worker)))
+
+    @cached_property
+    def slots(self) -> list[tuple[Recording, Slot]]:
+        return [(r, slot) for r in self.recordings for slot in self.slots_of(r.steps)]
+
+    def totals(self) -> Iterator[Totals]:
+        """One at a time, so that a long run need not fit in memory."""
+        for recording, slot in self.slots:
+            totals = self.readable(recording.steps[slot], self.store.totals, recording, slot)
+            if totals is not None:
+                yield totals
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage.of(self.totals())
+
+    def readable(self, identity: Hashable, read: Callable[..., T], *args: object) -> T | None:
+        try:
+            return read(*args)
+        except RecordError as error:
+            self._skipped[identity] = str(error)
+            return None
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """How many of the records read so far were skipped, by cause."""
+        return Counter(self._skipped.values())
+
+
+def _not_found(what: str, name: str, offered: Iterable[str]) -> NotFoundError:
+    names = [repr(name) for name in dict.fromkeys(offered)]
+    listed = ", ".join(names[:_NAMES_IN_AN_ERROR]) + ", ..." * (len(names) > _NAMES_IN_AN_ERROR)
+    return NotFoundError(f"there is no {what} {name!r}" + (f"; there is {listed}" if names else ""))

@@ -1,0 +1,1 @@
+"""Runs Grappler again on a stored graph. Only `grappler` and `child` need TensorFlow."""

@@ -1,0 +1,36 @@
+"""What the store needs of a place that holds event files."""
+
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple, Protocol
+
+from tb_optrace.format.tags import PLUGIN_NAME
+
+# The plugin names under which TensorBoard files what TensorFlow itself wrote.
+SESSION_GRAPH = "graphs"
+SESSION_STEP = "graph_tagged_run_metadata"
+TRACE_EXPORTS = ("graph_run_metadata", "graph_run_metadata_graph")
+PLUGINS = (PLUGIN_NAME, SESSION_GRAPH, SESSION_STEP, *TRACE_EXPORTS)
+
+
+class Point(NamedTuple):
+    """One stored payload. Points are equal only if their payloads are, so they key caches."""
+
+    directory: str
+    plugin: str
+    tag: str
+    step: int
+    wall_time: float
+    handle: Hashable
+
+
+class Source(Protocol):
+    def directories(self) -> list[str]:
+        """The folders with event files, relative to the log directory."""
+
+    def points(self, directories: Iterable[str]) -> list[Point]: ...
+
+    def read(self, point: Point) -> bytes:
+        """Raises RecordError if the payload is gone."""
+
+    def damage(self, directory: str) -> list[str]:
+        """What `points` could not read, as far as this source can tell."""

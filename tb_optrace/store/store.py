@@ -1,0 +1,95 @@
+"""Recordings and their decoded records."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import TypeVar
+
+from tb_optrace.errors import RecordError
+from tb_optrace.format import tags
+from tb_optrace.format.graphs import decode_entry, decode_graphs
+from tb_optrace.format.steps import decode_step, decode_table
+from tb_optrace.model.graph import Entry, Graphs
+from tb_optrace.model.step import Step
+from tb_optrace.model.totals import Totals
+from tb_optrace.store import foreign
+from tb_optrace.store.cache import Cache
+from tb_optrace.store.recording import Recording, Slot, gather
+from tb_optrace.store.source import SESSION_STEP, Point, Source
+
+# Measured sizes in memory, for the cache's budget.
+_BYTES_PER_OP = 700
+_BYTES_PER_NODE = 1500
+
+T = TypeVar("T")
+
+
+class Store:
+    """Methods that decode raise RecordError for a record that cannot be read."""
+
+    def __init__(self, source: Source, cache: Cache | None = None) -> None:
+        self.source = source
+        self.cache = cache or Cache()
+
+    def recordings(self, run: str | None = None) -> list[Recording]:
+        directories = [d for d in self.source.directories() if run in (None, tags.run_of(d))]
+        return gather(self.source.points(directories)) if directories else []
+
+    def step(self, recording: Recording, slot: Slot) -> Step:
+        point = recording.steps[slot]
+        if point.plugin == SESSION_STEP:
+            return foreign.session_step(self.source.read(point), slot.step)
+        step = decode_step(
+            self.source.read(point),
+            lambda key: self._shared(
+                recording, key, decode_table, lambda table: _BYTES_PER_OP * len(table.ops)
+            ),
+        )
+        step.info.step, step.info.worker = slot
+        return step
+
+    def totals(self, recording: Recording, slot: Slot) -> Totals:
+        def make() -> Totals:
+            totals = Totals.of(self.step(recording, slot))
+            return dataclasses.replace(totals, run=recording.run, tag=recording.tag)
+
+        return self.cache.get(("totals", recording.steps[slot]), make, _totals_size)
+
+    def entry(self, point: Point) -> Entry:
+        return self.cache.get(point, lambda: decode_entry(self.source.read(point)), lambda _: 2000)
+
+    def graphs(self, recording: Recording, key: str) -> Graphs:
+        if key.startswith(foreign.KEY_PREFIX):
+            for entry, graphs in self.foreign_graphs(recording):
+                if entry.key == key:
+                    return graphs
+        return self._shared(recording, key, decode_graphs, _graphs_size)
+
+    def foreign_graphs(self, recording: Recording) -> list[foreign.Found]:
+        points = foreign.graph_points(recording)
+        return self.cache.get(
+            ("foreign", *points),
+            lambda: foreign.read_graphs([(point, self.source.read(point)) for point in points]),
+            lambda found: 100 + sum(_graphs_size(graphs) for _, graphs in found),
+        )
+
+    def _shared(
+        self, recording: Recording, key: str, decode: Callable[[bytes], T], size: Callable[[T], int]
+    ) -> T:
+        if key not in recording.blobs:
+            raise RecordError("a shared record that it needs is missing")
+        return self.cache.get(
+            (decode, key), lambda: decode(self.source.read(recording.blobs[key])), size
+        )
+
+
+def _totals_size(totals: Totals) -> int:
+    own_rows = sum(len(part.table.ops) for part in totals.parts if not part.table.is_shared)
+    return totals.size_in_bytes + _BYTES_PER_OP * own_rows
+
+
+def _graphs_size(graphs: Graphs) -> int:
+    sides = (graphs.before, graphs.after, *graphs.partitions)
+    functions = (function for side in sides for function in side.library.function)
+    return _BYTES_PER_NODE * (
+        sum(len(side.node) for side in sides) + sum(len(f.node_def) for f in functions)
+    )

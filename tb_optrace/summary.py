@@ -1,0 +1,177 @@
+"""Summary ops: `trace` for a step of your own loop, `run_metadata` for `Session.run`."""
+
+import atexit
+import os
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from types import TracebackType
+from typing import Any
+
+import tensorflow as tf
+
+from tb_optrace import tf_internals
+from tb_optrace.capture.cluster import worker_name
+from tb_optrace.capture.outbox import Outbox
+from tb_optrace.capture.recorder import Recorder
+from tb_optrace.capture.schedule import Fixed, whole_number
+from tb_optrace.capture.session import SessionRecorder
+from tb_optrace.capture.sinks import Sink, WriterSink, file_sink, warn
+from tb_optrace.errors import OpTraceError
+from tb_optrace.format import tags
+
+__all__ = ["run_metadata", "trace"]
+
+
+@dataclass
+class _Destination:
+    sink: Sink
+    loops: dict[str, Recorder] = field(default_factory=dict)
+    sessions: dict[str, SessionRecorder] = field(default_factory=dict)
+
+    def outbox(self, name: str) -> Outbox:
+        return Outbox(name, worker_name(tf.distribute.get_strategy()), self.sink)
+
+
+@dataclass
+class _Window:
+    """The steps that a loop asked for, and those that it has run."""
+
+    schedule: Fixed
+    first: int
+    last: int
+
+
+_by_writer: "weakref.WeakKeyDictionary[Any, _Destination]" = weakref.WeakKeyDictionary()
+_by_folder: dict[str, _Destination] = {}
+_windows: dict[str, _Window] = {}
+
+
+@atexit.register
+def _warn_of_missed_windows() -> None:
+    for name, window in _windows.items():
+        if missed := window.schedule.missed(window.first, window.last):
+            warn(f"summary.trace({name!r}) did not record all that it was asked to: {missed}.")
+
+
+class trace:
+    """Times the ops that run inside a `with` block, and writes them to the default writer.
+
+    Enter it on every step, timed or not: it also catches graphs, which TensorFlow shows
+    only in a function's first call. It obeys `tf.summary.record_if`.
+
+    Args:
+        name: The tag to record under.
+        step: The step's number. By default, `tf.summary.experimental.get_step()`.
+        every: Time only the steps that are a multiple of this.
+        steps: Time only these steps, such as `range(10, 20)`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        step: Any = None,
+        *,
+        every: int | None = None,
+        steps: Iterable[int] | None = None,
+    ) -> None:
+        if not tf.executing_eagerly():
+            raise OpTraceError(
+                "summary.trace cannot run inside a tf.function or a graph. Put the `with` block "
+                "around the call of the function; for a Session, use summary.run_metadata."
+            )
+        self._name, self._step = _checked_name(name), _step_number(step)
+        self._schedule = Fixed(steps, every)
+        self._recorder: Recorder | None = None
+
+    def __enter__(self) -> None:
+        writer, name, step = tf_internals.default_writer(), self._name, self._step
+        if writer is None:
+            warn("summary.trace recorded nothing: put it inside `with writer.as_default():`.")
+            return
+        if tf_internals.is_no_op_writer(writer):
+            return
+        destination = _destination(writer)
+        if name not in destination.loops:
+            destination.loops[name] = Recorder(destination.outbox(name), self._schedule, False)
+        window = _windows.get(name)
+        if window is None or step < window.last:
+            window = _windows[name] = _Window(self._schedule, step, step)
+        window.schedule, window.last = self._schedule, step
+        self._recorder = destination.loops[name]
+        self._recorder.schedule = self._schedule
+        self._recorder.begin(step, may_time=tf_internals.should_record())
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if self._recorder is None:
+            return
+        if isinstance(error, StopIteration | tf.errors.OutOfRangeError):
+            self._recorder.abandon()
+        else:
+            self._recorder.end(failed=error is not None)
+
+
+def run_metadata(
+    name: str, run_metadata: Any, graph: Any = None, step: Any = None, writer: Any = None
+) -> None:
+    """Writes the timings and graphs of one `Session.run`.
+
+    Run the session with `RunOptions(trace_level=FULL_TRACE, output_partition_graphs=True)`.
+
+    Args:
+        name: The tag to record under; the same for every step.
+        run_metadata: The `tf.compat.v1.RunMetadata` that the run filled in.
+        graph: The session's `tf.Graph` or `GraphDef`: the graph before optimization.
+        step: The step's number. By default, `tf.summary.experimental.get_step()`.
+        writer: A TF1 `FileWriter`, a `tf.summary` writer or a folder. By default, the
+            default writer.
+    """
+    name, number = _checked_name(name), _step_number(step)
+    if not hasattr(run_metadata, "step_stats"):
+        raise TypeError(f"run_metadata must be a RunMetadata, not {type(run_metadata).__name__}")
+    if not isinstance(graph, tf.Graph | None) and not hasattr(graph, "node"):
+        raise TypeError(f"graph must be a tf.Graph or a GraphDef, not {type(graph).__name__}")
+    writer = tf_internals.default_writer() if writer is None else writer
+    if writer is None:
+        warn("summary.run_metadata recorded nothing: pass writer=, or set a default writer.")
+    elif not tf_internals.is_no_op_writer(writer):
+        destination = _destination(writer)
+        if name not in destination.sessions:
+            destination.sessions[name] = SessionRecorder(destination.outbox(name))
+        destination.sessions[name].record(number, run_metadata, graph)
+
+
+def _destination(writer: Any) -> _Destination:
+    if isinstance(writer, str | os.PathLike):
+        folder = os.path.join(writer, tags.own_directory(worker_name()))
+        return _by_folder.setdefault(folder, _Destination(file_sink(folder)))
+    if not isinstance(writer, tf.summary.SummaryWriter) and not hasattr(writer, "add_event"):
+        raise TypeError(f"writer must be a summary writer or a folder, not {type(writer).__name__}")
+    if writer not in _by_writer:
+        # A TF2 writer made inside a graph can be driven only by a session, which we lack.
+        folder = tf_internals.graph_writer_folder(writer)
+        _by_writer[writer] = _destination(folder) if folder else _Destination(WriterSink(writer))
+    return _by_writer[writer]
+
+
+def _checked_name(name: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"name must be text, not {name!r}")
+    if not name:
+        raise ValueError("name must not be empty")
+    return name
+
+
+def _step_number(step: Any) -> int:
+    step = tf.summary.experimental.get_step() if step is None else step
+    if step is None:
+        raise ValueError("pass step=, or call tf.summary.experimental.set_step() first")
+    number = whole_number(step.numpy() if hasattr(step, "numpy") else step, "step")
+    if not 0 <= number < 2**63:
+        raise ValueError(f"step must be from 0 to 2**63 - 1, not {number}")
+    return number
