@@ -32,6 +32,8 @@ class Usage:
 
     uses: dict[Op, Use] = field(default_factory=dict)
     steps: int = 0
+    # More than `steps` where several workers recorded a step.
+    records: int = 0
     # The graphs that the steps ran, by function, in order of first use.
     graph_keys: dict[str, dict[str, None]] = field(default_factory=dict)
 
@@ -41,6 +43,7 @@ class Usage:
         numbers = set()
         for totals in steps:
             numbers.add((totals.run, totals.tag, totals.info.step))
+            usage.records += 1
             for call in totals.info.calls:
                 usage.graph_keys.setdefault(call.function, {})[call.graph_key] = None
             for table, counts, self_ns in totals.parts:

@@ -179,8 +179,8 @@ def _build(function: Function, name: str, graphs: Graphs | None, settings: dict[
     graphs.environment |= environment.kernel_facts(graphs)
     scrub(graphs)
     payload = encode_graphs(graphs)
-    entry = describe(graphs, content_key(payload), name, source)
-    return Built(dataclasses.replace(entry, note=note, compile_mode=mode), payload, placement)
+    entry = describe(graphs, content_key(payload), name, source, note)
+    return Built(dataclasses.replace(entry, compile_mode=mode), payload, placement)
 
 
 def _replay(graphs: Graphs) -> str:

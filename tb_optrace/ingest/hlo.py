@@ -17,6 +17,7 @@ _CONTROL_FLOW = frozenset({"while", "call", "conditional"})
 _HEAVY = frozenset({"dot", "convolution", "custom-call"})
 # XLA merges equal constants, so their origin says nothing about a fusion.
 _NO_WORK = frozenset({"parameter", "constant", "broadcast", "tuple", "get-tuple-element"})
+_LAYOUT_ONLY = frozenset({"transpose", "copy", "bitcast", "reshape"})
 _BOUNDARY_ORIGINS = frozenset({"", "XLA_Args", "XLA_Retvals"})
 _DTYPES = {
     1: types_pb2.DT_BOOL,
@@ -91,7 +92,23 @@ class Module:
                 origin = candidate.origin
                 op_type = origin.op_type or origin.op_name.rpartition("/")[2]
                 return Credit(origin.op_name, op_type, instruction.opcode in _CONTROL_FLOW)
+        if origin := self._origin_by_layout(instruction):
+            return Credit(origin.op_name, origin.op_type)
         return uncredited(heavy[0].opcode if heavy else instruction.opcode)
+
+    def _origin_by_layout(self, instruction: pb.HloInstruction) -> pb.HloOrigin | None:
+        """Rewriting a convolution for a new layout can leave its name on the transposes alone."""
+        if instruction.opcode != "convolution":
+            return None
+        users = (i for i in self._instructions.values() if instruction.id in i.operand_ids)
+        operands = (i for i in self._instructions.values() if i.id in instruction.operand_ids)
+        origins = {
+            part.origin.op_name: part.origin
+            for neighbour in (*users, *operands)
+            for part in (neighbour, *self._members(neighbour))
+            if part.opcode in _LAYOUT_ONLY and "Conv" in part.origin.op_type
+        }
+        return origins.popitem()[1] if len(origins) == 1 else None
 
     def _members(self, instruction: pb.HloInstruction) -> Iterator[pb.HloInstruction]:
         if instruction.opcode == "fusion":

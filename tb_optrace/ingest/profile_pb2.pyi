@@ -164,3 +164,11 @@ class HloOrigin(_message.Message):
     op_type: str
     op_name: str
     def __init__(self, op_type: _Optional[str] = ..., op_name: _Optional[str] = ...) -> None: ...
+
+class SavedModel(_message.Message):
+    __slots__ = ("schema_version", "meta_graphs")
+    SCHEMA_VERSION_FIELD_NUMBER: _ClassVar[int]
+    META_GRAPHS_FIELD_NUMBER: _ClassVar[int]
+    schema_version: int
+    meta_graphs: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, schema_version: _Optional[int] = ..., meta_graphs: _Optional[_Iterable[bytes]] = ...) -> None: ...

@@ -7,6 +7,7 @@ from tensorboard.compat.proto import types_pb2
 from tensorboard.compat.proto.node_def_pb2 import NodeDef
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 
+from tb_optrace.model import constants, remote_fused
 from tb_optrace.model.graph import CONTENT_HASH, Graphs, all_nodes
 
 # Shapes, axes and paddings are structure, and the optimizer's work depends on them.
@@ -26,12 +27,17 @@ def scrub(graphs: Graphs) -> None:
 
 
 def scrub_node(node: NodeDef) -> None:
+    if CONTENT_HASH in node.attr:
+        return
     removed = []
     for name in sorted(node.attr):
         value = node.attr[name]
         kind = value.WhichOneof("value")
         if kind == "tensor":
             removed.append(_take_values(value.tensor))
+        elif name == remote_fused.ATTRIBUTE and (info := remote_fused.read(node)):
+            scrub(Graphs(info.graph))
+            value.s = remote_fused.without_data(value.s, info.graph)
         elif kind == "s" and len(value.s) > _MAX_TEXT_BYTES:
             removed.append(value.s)
             value.s = b"(%d bytes)" % len(value.s)
@@ -52,18 +58,13 @@ def _take_values(tensor: TensorProto) -> bytes:
     limit = _MAX_INDEX_ELEMENTS if tensor.dtype in _INDEX_TYPES else 1
     if elements <= limit and tensor.ByteSize() <= _MAX_TENSOR_BYTES:
         return b""
-    fields = [
-        (field.name, value)
-        for field, value in tensor.ListFields()
-        if field.name not in ("dtype", "tensor_shape")
-    ]
+    leading = constants.leading_values(tensor)
     # One number that fills the whole shape, as in zeros and ones, is no secret.
-    if tensor.dtype != types_pb2.DT_STRING and all(
-        name.endswith("_val") and len(value) == 1 and tensor.ByteSize() <= _MAX_TENSOR_BYTES
-        for name, value in fields
-    ):
+    if leading is not None and len(leading) == 1:
+        constants.set_uniform(tensor, leading)
         return b""
-    content = bytes(tensor.SerializeToString(deterministic=True))
-    for name, _ in fields:
-        tensor.ClearField(name)
+    content = constants.value_key(tensor)
+    for field, _ in tensor.ListFields():
+        if field.name not in ("dtype", "tensor_shape"):
+            tensor.ClearField(field.name)
     return content

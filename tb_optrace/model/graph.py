@@ -87,9 +87,9 @@ class Notice:
 Entry = GraphEntry | Notice
 
 
-def describe(graphs: Graphs, key: str, function: str, source: str) -> GraphEntry:
+def describe(graphs: Graphs, key: str, function: str, source: str, note: str = "") -> GraphEntry:
     before, after = count_nodes(graphs.before), count_nodes(graphs.after)
-    return GraphEntry(key, function, source, before_nodes=before, after_nodes=after)
+    return GraphEntry(key, function, source, before_nodes=before, after_nodes=after, note=note)
 
 
 def all_nodes(graph: GraphDef) -> Iterator[NodeDef]:

@@ -1,0 +1,62 @@
+"""The result of a diff."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tb_optrace.analysis.diff.sides import Side
+from tb_optrace.model.flat import Node
+
+FUSED, FOLDED, DEDUPLICATED, PRUNED = "fused", "folded", "deduplicated", "pruned"
+FORWARDED, REWRITTEN, INLINED, LOWERED = "forwarded", "rewritten", "inlined", "lowered"
+COMPILED, INSERTED, MOVED, UNEXPLAINED = "compiled", "inserted", "moved", "unexplained"
+
+_TYPES_IN_A_SENTENCE = 5
+
+
+@dataclass(eq=False, slots=True)
+class Change:
+    """The first node of each side is the one that the change is about."""
+
+    kind: str
+    before: list[Node] = field(default_factory=list)
+    after: list[Node] = field(default_factory=list)
+    # Says what happened without naming nodes, so that equal sentences make a group.
+    sentence: str = ""
+    # What sets this change apart within its group.
+    detail: str = ""
+
+    @property
+    def status(self) -> str:
+        return "changed" if self.before and self.after else "removed" if self.before else "added"
+
+
+@dataclass(eq=False)
+class Diff:
+    before: Side
+    after: Side
+    # Each before node that is still there, changed or not, and what it is now.
+    pairs: dict[Node, Node]
+    # For a removed node, the node that its users read instead.
+    replacements: dict[Node, Node]
+    changes: list[Change]
+
+    def change_of(self) -> dict[Node, Change]:
+        return {node: change for change in self.changes for node in (*change.before, *change.after)}
+
+
+def listing(nodes: Iterable[Node]) -> str:
+    """Such as "MatMul, 2 Mul and Relu". Constants are left out if there is anything else."""
+    types = [node.op for node in nodes]
+    return list_types([op for op in types if op != "Const"] or types)
+
+
+def list_types(types: Iterable[str]) -> str:
+    words = [op if n == 1 else f"{n:,} {op}" for op, n in Counter(types).items()]
+    if len(words) > _TYPES_IN_A_SENTENCE:
+        words[_TYPES_IN_A_SENTENCE - 1 :] = ["other ops"]
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def was(subject: str) -> str:
+    return "were" if " " in subject else "was"

@@ -1,0 +1,158 @@
+"""Subgraphs that another compiler took over: XLA functions, auto-clusters and engines."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+
+from tb_optrace.analysis.diff import changes as kinds
+from tb_optrace.analysis.diff import evidence
+from tb_optrace.analysis.diff.changes import Change, listing, was
+from tb_optrace.analysis.diff.ledger import Ledger
+from tb_optrace.analysis.diff.sides import plain_name
+from tb_optrace.model import remote_fused
+from tb_optrace.model.flat import CALLS, FlatGraph, Node, Tensor, flatten, library_of
+from tb_optrace.model.graph import Graphs
+
+# The `function` of a node that is an instruction of an optimized XLA module.
+HLO = "(hlo)"
+_XLA_BOOKKEEPING = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast"})
+
+
+def is_xla_call(node: Node) -> bool:
+    attr = node.proto.attr
+    return node.op in CALLS and "_XlaMustCompile" in attr and bool(attr["_XlaMustCompile"].b)
+
+
+def outermost_xla_call(node: Node) -> Node | None:
+    found, caller = None, node.caller
+    while caller is not None:
+        found, caller = (caller if is_xla_call(caller) else found), caller.caller
+    return found
+
+
+def module_of(function: str, modules: Sequence[Graphs]) -> Graphs | None:
+    """XLA names a module after its function. Of several compilations, this is the first."""
+    prefix = re.sub(r"\W", "_", function).lstrip("_")
+    named = (m for m in modules if re.match(rf"(a_)?{prefix}_", m.environment.get("module", "")))
+    return next(named, None)
+
+
+def instructions(module: Graphs, caller: Node | None) -> list[Node]:
+    prefix = f"{caller.name}/" if caller else ""
+    nodes = list(flatten(module.after).nodes.values())
+    for node in nodes:
+        node.name, node.function, node.caller = prefix + node.name, HLO, caller
+        node.inputs = [Tensor(prefix + tensor.node) for tensor in node.inputs]
+    return nodes
+
+
+def take_out_xla_functions(before: FlatGraph, after: FlatGraph) -> dict[str, list[Node]]:
+    """Removes the insides of XLA calls from both sides. Returns before's, by the call's name."""
+    taken: dict[str, list[Node]] = {}
+    for graph in (before, after):
+        calls = [node for node in graph.nodes.values() if is_xla_call(node)]
+        for node in list(graph.nodes.values()) if calls else ():
+            if call := outermost_xla_call(node):
+                del graph.nodes[node.name]
+                if graph is before:
+                    taken.setdefault(call.name, []).append(node)
+        for call in calls:
+            call.results, call.effects = [], ()
+    return taken
+
+
+def xla_changes(ops: Sequence[Node], hlo: Sequence[Node]) -> list[Change]:
+    """Each instruction takes the ops that it names and that no earlier one took."""
+    if not hlo:
+        sentence = "A function was compiled by XLA; its module is recorded with a timed step"
+        return [Change(kinds.COMPILED, list(ops), [], sentence)] if ops else []
+    by_local_name = {op.proto.name: op for op in reversed(ops)}
+    owners: dict[Node, Change] = {}
+    changes = []
+    for instruction in sorted(hlo, key=lambda node: node.op in _XLA_BOOKKEEPING):
+        names = instruction.proto.experimental_debug_info.original_node_names
+        origins = list(dict.fromkeys(filter(None, (_origin(n, by_local_name) for n in names))))
+        if free := [op for op in origins if op not in owners]:
+            changes.append(Change(kinds.COMPILED, free, [instruction]))
+            owners.update(dict.fromkeys(free, changes[-1]))
+        elif origins:
+            owners[origins[-1]].after.append(instruction)
+        else:
+            reason = "to pass values" if instruction.op in _XLA_BOOKKEEPING else "that names no op"
+            sentence = f"XLA added a {instruction.op} {reason}"
+            changes.append(Change(kinds.INSERTED, [], [instruction], sentence))
+    for change in changes:
+        if change.before:
+            change.sentence = f"{listing(change.before)} became XLA's {listing(change.after)}"
+    for op in ops:
+        if op not in owners:
+            sentence = f"{op.op} left no instruction of its own: XLA folded or merged it"
+            changes.append(Change(kinds.COMPILED, [op], [], sentence))
+    return changes
+
+
+def _origin(name: str, by_local_name: Mapping[str, Node]) -> Node | None:
+    """XLA puts the scopes of the calls around an op before its name."""
+    while name and name not in by_local_name:
+        name = name.partition("/")[2]
+    return by_local_name.get(name)
+
+
+def engine_function(node: Node) -> str:
+    attr = node.proto.attr
+    for name in ("segment_func", "function"):
+        if name in attr:
+            return str(attr[name].func.name)
+    name = "segment_funcdef_name"
+    return str(attr[name].s.decode(errors="replace")) if name in attr else ""
+
+
+def inner_nodes(node: Node, graph: GraphDef) -> Iterable[tuple[str, str]]:
+    """The names and types of the nodes that an engine or a cluster holds."""
+    if info := remote_fused.read(node.proto):
+        return [(inner.name, inner.op) for inner in info.graph.node]
+    function = library_of(graph).get(engine_function(node))
+    return [(inner.name, inner.op) for inner in function.node_def] if function else []
+
+
+def claim_engines(ledger: Ledger, after: GraphDef) -> None:
+    """An engine lists its nodes, so those that are gone from the graph went into it."""
+    pairing = ledger.pairing
+    engines = [n for n in ledger.after.nodes.values() if n.op in evidence.OFFLOADED]
+    removed = [node for node in ledger.before.order if node not in pairing.pairs] if engines else []
+    by_name = {name: node for node in removed for name in (node.proto.name, node.name)}
+    for engine in engines:
+        original = pairing.originals.get(engine)
+        if original is not None and original.op == engine.op:
+            continue
+        named = (by_name.get(name) for name, _ in inner_nodes(engine, after))
+        members = [node for node in dict.fromkeys((original, *named)) if node and node not in ledger]
+        if members:
+            sentence = f"{listing(members)} became one {engine.op}"
+            ledger.add(Change(kinds.COMPILED, members, [engine], sentence))
+
+
+def claim_clusters(ledger: Ledger, after: GraphDef) -> list[tuple[Change, set[str]]]:
+    """A change for the nodes that run each auto-cluster, and the names of its members."""
+    clusters: dict[str, list[Node]] = {}
+    for node in ledger.after.plumbing - ledger.pairing.originals.keys():
+        if node.name.startswith("cluster_"):
+            clusters.setdefault(node.name.partition("/")[0], []).append(node)
+    found = []
+    for _, nodes in sorted(clusters.items()):
+        nodes.sort(key=lambda node: (node.op != "_XlaRun", node.name))
+        members = {plain_name(name) for node in nodes for name, _ in inner_nodes(node, after)}
+        if members:
+            found.append((ledger.add(Change(kinds.COMPILED, [], nodes)), members))
+    return found
+
+
+def fill_cluster(ledger: Ledger, change: Change, members: set[str]) -> None:
+    """A member that Grappler changed first stays in that change."""
+    for node in ledger.before.order:
+        other = ledger.pairing.pairs.get(node)
+        if plain_name(node.name) in members and node not in ledger and other not in ledger:
+            ledger.attach(change, before=node, after=other)
+    subject = listing(change.before) or "Rewritten ops"
+    change.sentence = f"{subject} {was(subject)} compiled into one XLA cluster"

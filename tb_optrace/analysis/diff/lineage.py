@@ -1,0 +1,81 @@
+"""One node: what it came from or what became of it, and where the user wrote it."""
+
+from tb_optrace.analysis.diff import changes as kinds
+from tb_optrace.analysis.diff.changes import Diff
+from tb_optrace.analysis.diff.compiled import HLO
+from tb_optrace.analysis.diff.report import change_row
+from tb_optrace.analysis.diff.subgraphs import Subgraphs
+from tb_optrace.analysis.diff.timing import NodeTimes
+from tb_optrace.analysis.ops import Row
+from tb_optrace.model.attributes import attribute_texts
+from tb_optrace.model.flat import Node
+from tb_optrace.model.graph import Graphs
+from tb_optrace.model.names import device_name
+
+_MAX_RELATIVES = 200
+
+
+def frames(graphs: Graphs, node: Node) -> list[Row]:
+    stack = graphs.stacks.get(node.function, {}).get(node.proto.name, ())
+    return [frame._asdict() for frame in stack]
+
+
+def describe_node(diff: Diff, graphs: Graphs, times: NodeTimes, node: Node, function: str) -> Row:
+    is_before = diff.before.nodes.get(node.name) is node
+    change = diff.change_of().get(node)
+    origins = [node] if is_before else _origins(diff, node)
+    results = _results(diff, node) if is_before else [node]
+    ran_as = results[0] if results else node
+    return {
+        "name": node.name,
+        "type": node.op,
+        "side": "before" if is_before else "after",
+        "device": device_name(ran_as.proto.device) or None,
+        "time_us": None if is_before else times.total([node]),
+        "attributes": attribute_texts(node.proto),
+        "inputs": list(node.proto.input),
+        "source": frames(graphs, origins[0]) if origins else [],
+        "change": change and change_row(change, diff.changes.index(change), times),
+        "origins": [
+            {"name": each.name, "type": each.op, "source": frames(graphs, each)}
+            for each in origins[:_MAX_RELATIVES]
+            if not is_before
+        ],
+        "results": [
+            {"name": each.name, "type": each.op, "time_us": times.total([each])}
+            for each in results[:_MAX_RELATIVES]
+            if is_before
+        ],
+        "subgraph": Subgraphs(diff, graphs, times, function).open(node),
+    }
+
+
+def _origins(diff: Diff, node: Node) -> list[Node]:
+    if node.function == HLO:
+        named = set(node.proto.experimental_debug_info.original_node_names)
+        tails = {name.split("/", depth)[-1] for name in named for depth in range(name.count("/") + 1)}
+        written = (each for each in diff.before.nodes.values() if each.proto.name in tails)
+        return [
+            each
+            for each in written
+            if each.proto.name in named or (each.function and "/" in each.proto.name)
+        ]
+    paired = [before for before, after in diff.pairs.items() if after is node]
+    change = diff.change_of().get(node)
+    # A cluster's members each stay what they were.
+    in_change = change.before if change and not (paired and change.kind == kinds.COMPILED) else []
+    merged = [
+        before
+        for before, after in diff.replacements.items()
+        if after is node and before.op == node.op != "Const"
+    ]
+    return list(dict.fromkeys((*paired, *in_change, *merged)))
+
+
+def _results(diff: Diff, node: Node) -> list[Node]:
+    if node in diff.pairs:
+        return [diff.pairs[node]]
+    change = diff.change_of().get(node)
+    if change and change.after:
+        return change.after
+    return [diff.replacements[node]] if node in diff.replacements else []

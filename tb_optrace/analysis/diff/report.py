@@ -1,0 +1,69 @@
+"""A diff as rows: op-type counts, changes, and groups of like changes."""
+
+from collections import Counter
+
+from tb_optrace.analysis.diff import changes as kinds
+from tb_optrace.analysis.diff.changes import Change, Diff
+from tb_optrace.analysis.diff.timing import NodeTimes, known_sum
+from tb_optrace.analysis.ops import Row
+
+# Among changes that took no measured time, those that say most about a graph come first.
+_INTEREST = (
+    kinds.UNEXPLAINED, kinds.FUSED, kinds.COMPILED, kinds.MOVED, kinds.LOWERED, kinds.INLINED,
+    kinds.REWRITTEN, kinds.INSERTED, kinds.FOLDED, kinds.FORWARDED, kinds.DEDUPLICATED, kinds.PRUNED,
+)  # fmt: skip
+
+
+def report(diff: Diff, times: NodeTimes) -> Row:
+    changes = [change_row(change, number, times) for number, change in enumerate(diff.changes)]
+    changes.sort(key=_most_time_first)
+    members: dict[tuple[str, str], list[Row]] = {}
+    for row in changes:
+        members.setdefault((row["kind"], row["sentence"]), []).append(row)
+    groups = [
+        {
+            "kind": kind,
+            "sentence": sentence,
+            "count": len(rows),
+            "time_us": known_sum(row["time_us"] for row in rows),
+            "changes": [row["id"] for row in rows],
+        }
+        for (kind, sentence), rows in members.items()
+    ]
+    before = Counter(node.op for node in diff.before.nodes.values())
+    after = Counter(node.op for node in diff.after.nodes.values())
+    return {
+        "before_nodes": len(diff.before.nodes),
+        "after_nodes": len(diff.after.nodes),
+        "explained": explained_share(diff),
+        "op_types": [
+            {"type": op, "before": before[op], "after": after[op]} for op in sorted(before | after)
+        ],
+        "groups": sorted(groups, key=_most_time_first),
+        "changes": changes,
+    }
+
+
+def change_row(change: Change, number: int, times: NodeTimes) -> Row:
+    return {
+        "id": number,
+        "kind": change.kind,
+        "status": change.status,
+        "before": [node.name for node in change.before],
+        "after": [node.name for node in change.after],
+        "sentence": change.sentence,
+        "detail": change.detail,
+        "time_us": times.total(change.after) if change.after else None,
+    }
+
+
+def explained_share(diff: Diff) -> float | None:
+    """Of the nodes that are in a change; None if there are none."""
+    sizes = Counter[bool]()
+    for change in diff.changes:
+        sizes[change.kind != kinds.UNEXPLAINED] += len(change.before) + len(change.after)
+    return sizes[True] / sizes.total() if sizes else None
+
+
+def _most_time_first(row: Row) -> tuple[float, int, int]:
+    return -(row["time_us"] or 0), _INTEREST.index(row["kind"]), -row.get("count", 0)

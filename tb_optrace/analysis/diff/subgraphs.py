@@ -1,0 +1,192 @@
+"""Opens the nodes that stand for a subgraph: what runs it, what is in it, and its boundary."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from tb_optrace.analysis.diff import compiled, evidence
+from tb_optrace.analysis.diff.changes import Diff
+from tb_optrace.analysis.diff.sides import Side, plain_name
+from tb_optrace.analysis.diff.timing import NodeTimes
+from tb_optrace.analysis.ops import Row
+from tb_optrace.model import remote_fused
+from tb_optrace.model.attributes import attribute_texts, dimensions, output_shape, output_type
+from tb_optrace.model.attributes import type_name
+from tb_optrace.model.flat import CALLS, Node, Tensor
+from tb_optrace.model.graph import HLO_MEMBERS, Graphs
+
+_NO_WORK = frozenset({"_Arg", "_Retval", "Const", "NoOp", "Identity", "Placeholder"})
+
+
+class Subgraphs:
+    def __init__(self, diff: Diff, graphs: Graphs, times: NodeTimes, function: str) -> None:
+        self._diff, self._graphs, self._times, self._function = diff, graphs, times, function
+        self._changes = diff.change_of()
+
+    def listed(self) -> list[Row]:
+        """All but single fusions, which the list of changes has. Most time first."""
+        rows = [self._whole_function()] if self._is_all_xla() else []
+        for side in (self._diff.after, self._diff.before):
+            for node in side.nodes.values():
+                is_gone = side is self._diff.before and node.op in CALLS and node in self._changes
+                if (is_gone or side is self._diff.after) and (row := self._offloaded(node)):
+                    rows.append(row)
+        if not self._diff.after.nodes:
+            rows += filter(None, map(self._offloaded, self._diff.before.nodes.values()))
+        return sorted(rows, key=lambda row: -(row["time_us"] or 0))
+
+    def open(self, node: Node) -> Row | None:
+        return self._offloaded(node) or self._fusion(node)
+
+    def _is_all_xla(self) -> bool:
+        nodes = self._diff.after.nodes.values()
+        return any(node.function == compiled.HLO and node.caller is None for node in nodes)
+
+    def _whole_function(self) -> Row:
+        before = self._diff.before.nodes.values()
+        results = [tensor for node in before if node.op == "_Retval" for tensor in node.inputs]
+        return {
+            "name": self._function,
+            "type": "tf.function",
+            "executor": "XLA",
+            "nodes": [self._inner(node) for node in self._diff.after.nodes.values()],
+            "inputs": [self._tensor(self._diff.before, Tensor(n.name)) for n in before if n.op == "_Arg"],
+            "outputs": [self._tensor(self._diff.before, tensor) for tensor in results],
+            "outside": [],
+            "attributes": {},
+            "time_us": self._times.total(self._diff.after.nodes.values()),
+        }
+
+    def _offloaded(self, node: Node) -> Row | None:
+        if info := remote_fused.read(node.proto):
+            row = self._row(node, info.executor or "a remote executor", [node])
+            row["inputs"], row["outputs"] = map(_remote_boundary, (info.inputs, info.outputs))
+        elif node.op == "TRTEngineOp":
+            row = self._row(node, "TensorRT", [node])
+        elif node.op in ("_XlaCompile", "XlaLaunch", "XlaLaunchV2"):
+            return self._cluster(node)
+        elif node.results is not None and node.op in CALLS and not node.name.startswith("cluster_"):
+            return self._call(node)
+        else:
+            return None
+        graph = self._graphs.after if self._side(node) is self._diff.after else self._graphs.before
+        row["nodes"] = [_named(name, op) for name, op in compiled.inner_nodes(node, graph)]
+        return row
+
+    def _call(self, call: Node) -> Row:
+        inside = self._insides.get(call, [])
+        is_xla = compiled.is_xla_call(call)
+        is_inlined = self._side(call) is self._diff.before and call in self._changes
+        executor = "XLA" if is_xla else "TensorFlow, inlined" if is_inlined else "TensorFlow"
+        row = self._row(call, executor, [self._ran_as(node) for node in (call, *inside)])
+        row["nodes"] = [self._inner(node) for node in inside]
+        return row
+
+    def _cluster(self, node: Node) -> Row:
+        inner = list(compiled.inner_nodes(node, self._graphs.after))
+        scope = node.name.partition("/")[0] + "/"
+        members = [n for n in self._diff.after.nodes.values() if n.name.startswith(scope)]
+        row = self._row(node, "XLA, auto-clustered", [node, *members])
+        if call := next((member for member in members if member.op in CALLS), None):
+            row["outputs"] = self._outputs(call)
+        times = {member.proto.name: self._times.of(member) for member in members}
+        row["name"] = scope.rstrip("/")
+        row["nodes"] = [_named(name, op) | {"time_us": times.get(name)} for name, op in inner]
+        row["outside"] = [
+            self._inner(other)
+            for other in self._diff.after.nodes.values()
+            if not other.name.startswith("cluster_") and other.op not in _NO_WORK
+        ]
+        return row
+
+    def _fusion(self, node: Node) -> Row | None:
+        change = self._changes.get(node)
+        if node.function == compiled.HLO and HLO_MEMBERS in node.proto.attr:
+            row = self._row(node, "XLA, one kernel", [node])
+            opcodes = node.proto.attr[HLO_MEMBERS].list.s
+            row["nodes"] = [_named("", opcode.decode(errors="replace")) for opcode in opcodes]
+            return row
+        is_fused = evidence.fused_types(node) is not None or (change and change.kind == "fused")
+        if not is_fused or self._side(node) is self._diff.before:
+            return None
+        row = self._row(node, "TensorFlow, one kernel", [node])
+        row["nodes"] = [_named(n.name, n.op) for n in reversed(change.before if change else [])]
+        return row
+
+    def _row(self, node: Node, executor: str, timed: Iterable[Node | None]) -> Row:
+        side = self._side(node)
+        return {
+            "name": node.name,
+            "type": node.op,
+            "executor": executor,
+            "nodes": [],
+            "inputs": [self._tensor(side, tensor) for tensor in node.inputs],
+            "outputs": self._outputs(node),
+            "outside": [],
+            "attributes": attribute_texts(node.proto),
+            "time_us": self._times.total(filter(None, timed)),
+        }
+
+    def _outputs(self, node: Node) -> list[Row]:
+        lists = [name for name in ("Tout", "OutT", "Tresults") if name in node.proto.attr]
+        count = len(node.proto.attr[lists[0]].list.type) if lists else 1
+        return [self._tensor(self._side(node), Tensor(node.name, port)) for port in range(count)]
+
+    def _tensor(self, side: Side, tensor: Tensor) -> Row:
+        """The optimized graph has no shapes, so a node's namesake before lends its own."""
+        node = side.nodes.get(tensor.node)
+        source = side.source(tensor)
+        known = [
+            (each.proto, port)
+            for each, port in (
+                (node, tensor.port),
+                (self._diff.before.nodes.get(plain_name(tensor.node)), tensor.port),
+                (self._diff.before.nodes.get(plain_name(source.node)), source.port),
+            )
+            if each is not None
+        ]
+        shapes = (output_shape(*each) for each in known)
+        return {
+            "name": f"{tensor.node}:{tensor.port}" if tensor.port else tensor.node,
+            "dtype": next(filter(None, (output_type(*each) for each in known)), None),
+            "shape": next((shape for shape in shapes if shape is not None), None),
+        }
+
+    def _inner(self, node: Node) -> Row:
+        origins = node.proto.experimental_debug_info.original_node_names
+        ran_as = self._ran_as(node)
+        return _named(node.name, node.op) | {
+            "origins": list(origins) if node.function == compiled.HLO else [],
+            "time_us": self._times.total([ran_as] if ran_as else []),
+        }
+
+    def _ran_as(self, node: Node) -> Node | None:
+        return node if self._side(node) is self._diff.after else self._diff.pairs.get(node)
+
+    def _side(self, node: Node) -> Side:
+        after = self._diff.after
+        return after if after.nodes.get(node.name) is node else self._diff.before
+
+    @cached_property
+    def _insides(self) -> dict[Node, list[Node]]:
+        insides: dict[Node, list[Node]] = {}
+        for node in (*self._diff.before.nodes.values(), *self._diff.after.nodes.values()):
+            caller = node.caller
+            while caller is not None:
+                insides.setdefault(caller, []).append(node)
+                caller = caller.caller
+        return insides
+
+
+def _named(name: str, op: str) -> Row:
+    return {"name": name, "type": op, "origins": [], "time_us": None}
+
+
+def _remote_boundary(tensors: list[remote_fused.Boundary]) -> list[Row]:
+    return [
+        {
+            "name": name,
+            "dtype": None if dtype is None else type_name(dtype),
+            "shape": None if shape is None else dimensions(shape),
+        }
+        for name, dtype, shape in tensors
+    ]

@@ -1,0 +1,37 @@
+"""The measured time of a graph's nodes."""
+
+from collections.abc import Iterable
+
+from tb_optrace.analysis.diff.compiled import HLO
+from tb_optrace.analysis.ops import Usage
+from tb_optrace.model.flat import Node
+from tb_optrace.model.step import Role
+
+
+class NodeTimes:
+    """Microseconds per step. None for a node that was never timed."""
+
+    def __init__(self, usage: Usage, function: str) -> None:
+        self._ops: dict[str, float] = {}
+        self._kernels: dict[str, float] = {}
+        # An imported trace may not know its functions' names.
+        is_named = any(op.function == function for op in usage.uses)
+        for op, use in usage.uses.items():
+            is_timed = op.role.is_op_time or op.role is Role.WATCH
+            if is_timed and (op.function == function or not is_named):
+                time_us = use.self_ns / 1000 / usage.records
+                self._ops[op.name] = self._ops.get(op.name, 0) + time_us
+                if op.kernel:
+                    self._kernels[op.kernel] = self._kernels.get(op.kernel, 0) + time_us
+
+    def of(self, node: Node) -> float | None:
+        times = self._kernels if node.function == HLO else self._ops
+        return times.get(node.proto.name)
+
+    def total(self, nodes: Iterable[Node]) -> float | None:
+        return known_sum(map(self.of, nodes))
+
+
+def known_sum(times: Iterable[float | None]) -> float | None:
+    known = [time for time in times if time is not None]
+    return round(sum(known), 3) if known else None

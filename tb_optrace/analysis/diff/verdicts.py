@@ -1,0 +1,206 @@
+"""The kind and the sentence of each change. A kind is claimed only on evidence."""
+
+from tb_optrace.analysis.diff import changes as kinds
+from tb_optrace.analysis.diff import evidence
+from tb_optrace.analysis.diff.changes import Change, list_types, listing, was
+from tb_optrace.analysis.diff.ledger import Ledger, is_moved
+from tb_optrace.analysis.diff.sides import PASS_THROUGH
+from tb_optrace.model.attributes import attribute_text
+from tb_optrace.model.flat import Node
+from tb_optrace.model.graph import CONTENT_HASH
+from tb_optrace.model.names import device_name, is_own
+
+Verdict = tuple[str, str]
+
+_INSERTED_BY = {
+    "layout": "to change the tensor's layout",
+    "precision": "for mixed precision",
+    "loop": "to move work out of a loop",
+    "memory": "to save memory",
+    "group": "to bundle control dependencies between devices",
+    "clone": "so that an XLA cluster has a copy of its own",
+    "scoped": "to pack tensors into one buffer",
+    "folding": "to hold a folded constant inside its loop or branch",
+}
+_BOUNDARY = {
+    "_Arg": "to feed a value",
+    "_Retval": "to fetch a result",
+    **dict.fromkeys(("_Send", "_Recv", "_HostSend", "_HostRecv"), "to cross between devices"),
+}
+_TRANSPOSE_FLAGS = {"transpose_a", "transpose_b", "adj_x", "adj_y"}
+_LAYOUT = {"data_format", "strides", "ksize", "dilations", "explicit_paddings"}
+
+
+def of_replaced(ledger: Ledger, node: Node, other: Node) -> Change:
+    """For a removed node whose users read a node that is accounted for elsewhere."""
+    pairing = ledger.pairing
+    original = pairing.originals.get(other)
+    host = ledger.change_of(other)
+    twin = original or (host.before[0] if host and host.before else None)
+    is_twin = ledger.is_same_op(node, other) or (
+        twin is not None
+        and twin.op == node.op
+        and ledger.before.attributes(twin) == ledger.before.attributes(node)
+    )
+    if node.op in PASS_THROUGH or node.op == "IdentityN":
+        verdict = kinds.FORWARDED, f"{node.op} was bypassed: its users read its input"
+    elif pairing.is_bypassed(node, other) and other.op != "Const":
+        verdict = kinds.FORWARDED, f"{node.op} was bypassed: its users read its input"
+    elif is_twin and node not in pairing.mismatched and (node.op == "Const" or other.op != "Const"):
+        verdict = kinds.DEDUPLICATED, f"{node.op} was merged with an identical node"
+    elif other.op == "Const" and node.op != "Const" and _may_fold(ledger, node):
+        verdict = kinds.FOLDED, f"{node.op} was computed ahead of time, into a shared constant"
+    elif other in ledger.after.plumbing or _feeds_its_replacement(ledger, node, other):
+        verdict = kinds.FORWARDED, f"{node.op} was bypassed: its users read its input"
+    else:
+        verdict = kinds.UNEXPLAINED, f"{node.op} was removed, and its users read a {other.op}"
+    return Change(verdict[0], [node], [], verdict[1], f"Its users now read {other.name}.")
+
+
+def _feeds_its_replacement(ledger: Ledger, node: Node, other: Node) -> bool:
+    """Whether an input that was itself removed could have become `other`."""
+    return any(
+        source not in ledger.pairing.pairs
+        and (source.op == other.op or ledger.pairing.replacements.get(source) is other)
+        for source in ledger.before.source_nodes(node)
+    )
+
+
+def of_removed(ledger: Ledger, node: Node, users: list[Node], is_required: bool) -> Change:
+    """For a removed node that was needed, and that nothing replaced or absorbed."""
+    if node.op == "NoOp":
+        verdict = kinds.FORWARDED, "NoOp was bypassed: what waited for it waits for its inputs"
+    elif node.op in PASS_THROUGH or node.op == "IdentityN":
+        verdict = kinds.FORWARDED, f"{node.op} was bypassed: its users read its input"
+    elif is_required:
+        verdict = kinds.UNEXPLAINED, f"{node.op} was removed, although it was a result"
+    elif all(user in ledger or user in ledger.pairing.rewired or user.results for user in users):
+        verdict = kinds.PRUNED, f"{node.op} was removed: other changes left it unused"
+    else:
+        verdict = kinds.UNEXPLAINED, f"{node.op} was removed, although its users remain"
+    return Change(verdict[0], [node], [], verdict[1])
+
+
+def decide(ledger: Ledger, change: Change) -> None:
+    """For a change with at least one node after, once all its nodes are known."""
+    if not change.before:
+        change.kind, change.sentence = _of_added(change)
+        return
+    node, other = change.before[0], change.after[0]
+    verdict = _of_same_op(ledger, change) if node.op == other.op else _of_new_op(ledger, change)
+    verdict = verdict or _of_marked(change)
+    change.kind, change.sentence = verdict or (kinds.UNEXPLAINED, _became(change))
+    if verdict is None and node.op == other.op and (names := _changed_attributes(ledger, change)):
+        change.sentence = f"{node.op} has a different {list_types(names)}"
+
+
+def _became(change: Change) -> str:
+    return f"{listing(reversed(change.before))} became {listing(reversed(change.after))}"
+
+
+def _of_added(change: Change) -> Verdict:
+    other = change.after[0]
+    mark, subject = evidence.mark(other), listing(reversed(change.after))
+    if is_own(other.name):
+        return kinds.INSERTED, "Ops were added to measure tensor values"
+    if other.op == "Const" and mark in ("folding", "folded"):
+        return kinds.FOLDED, "A value was computed ahead of time, into a new constant"
+    if mark in ("arithmetic", "split"):
+        return kinds.REWRITTEN, f"{subject} {was(subject)} added to regroup arithmetic"
+    if purpose := _INSERTED_BY.get(mark) or _BOUNDARY.get(other.op):
+        return kinds.INSERTED, f"{subject} {was(subject)} added {purpose}"
+    return kinds.INSERTED, f"{subject} {was(subject)} added"
+
+
+def _may_fold(ledger: Ledger, node: Node) -> bool:
+    """One constant operand is enough: x * 0, or a constant that moved to meet another."""
+    sources = ledger.before.source_nodes(node)
+    if node.op in evidence.ASSOCIATIVE:
+        sources += [far for near in sources if near.op == node.op for far in ledger.before.source_nodes(near)]
+    return node in ledger.constants or any(source in ledger.constants for source in sources)
+
+
+def _of_new_op(ledger: Ledger, change: Change) -> Verdict | None:
+    node, other = change.before[0], change.after[0]
+    members = [member for member in reversed(change.before) if member.op != "Const"]
+    if other.op == "Const":
+        if not _may_fold(ledger, node):
+            return None
+        return kinds.FOLDED, f"{node.op} was computed ahead of time, into a constant"
+    if other.op in PASS_THROUGH and node.inputs:
+        return kinds.FORWARDED, f"{node.op} had no effect, and became a copy of its input"
+    if other.op == "NoOp":
+        return kinds.PRUNED, f"{node.op} became a NoOp: only its place in the order matters"
+    if other.op in evidence.OFFLOADED or other.op in evidence.XLA_RUNNERS:
+        return kinds.COMPILED, f"{listing(members)} became one {other.op}"
+    if (claimed := evidence.fused_types(other)) is not None:
+        # A member that other ops also read stays in the graph, and is named all the same.
+        named = list_types(claimed) if len(claimed) > len(members) else listing(members)
+        return kinds.FUSED, f"{named} became one {other.op}"
+    absorbed = {member.op for member in change.before[1:]}
+    absorbed |= {source.op for source in ledger.before.source_nodes(node)}
+    if any(source.op == "Const" and source in ledger for source in ledger.after.source_nodes(other)):
+        absorbed.add("constants")
+    if reason := evidence.rewrite_reason(node.op, other.op, absorbed):
+        return kinds.REWRITTEN, f"{_became(change)}: {reason}"
+    is_alone = len([added for added in change.after if added.op != "Const"]) == 1
+    if len(members) > 1 and is_alone and not evidence.mark(other) and _has_same_inputs(ledger, change):
+        return kinds.FUSED, f"{listing(members)} became one {other.op}"
+    return None
+
+
+def _has_same_inputs(ledger: Ledger, change: Change) -> bool:
+    """Whether the new node reads just what the old ones read from outside."""
+    inside = set(change.before)
+    outside = {s for member in inside for s in ledger.before.source_nodes(member)} - inside
+    read = set(ledger.after.source_nodes(change.after[0])) - set(change.after)
+    return {ledger.pairing.image(source) for source in outside} - {None} == read
+
+
+def _changed_attributes(ledger: Ledger, change: Change) -> list[str]:
+    node, other = change.before[0], change.after[0]
+    differing = ledger.before.attributes(node) ^ ledger.after.attributes(other)
+    names = sorted({"value" if name == CONTENT_HASH else name for name, _ in differing})
+
+    def text(side: Node, name: str) -> str:
+        return attribute_text(side.proto, name) if name in side.proto.attr else "not set"
+
+    change.detail = " ".join(f"{n}: {text(node, n)} → {text(other, n)}." for n in names)
+    return names
+
+
+def _of_same_op(ledger: Ledger, change: Change) -> Verdict | None:
+    node, other = change.before[0], change.after[0]
+    names = set(_changed_attributes(ledger, change))
+    sources = {source.op for source in ledger.before.source_nodes(node)}
+    if not names and is_moved(node, other):
+        asked, got = device_name(node.proto.device), device_name(other.proto.device)
+        return kinds.MOVED, f"{node.op} asked for {asked} and was placed on {got}"
+    if node.op == "Const":
+        if not names:
+            return kinds.FOLDED, "A constant was copied to where it is used"
+        users = ledger.after.users.get(other.name, ())
+        if users and all(user in ledger and user.op != "Const" for user in users):
+            return kinds.REWRITTEN, "A constant was adjusted for the rewritten op that reads it"
+        return None
+    if names and names <= _TRANSPOSE_FLAGS and sources & {"Transpose", "ConjugateTranspose"}:
+        return kinds.REWRITTEN, f"A Transpose was folded into {node.op}"
+    if "data_format" in names and names <= _LAYOUT:
+        layout = attribute_text(other.proto, "data_format") if "data_format" in other.proto.attr else "NHWC"
+        return kinds.REWRITTEN, f"{node.op} was switched to the {layout} layout"
+    if names and names <= {"T", "dtype", "SrcT", "DstT"} and "float16" in change.detail.partition("→")[2]:
+        return kinds.REWRITTEN, f"{node.op} was switched to half precision"
+    if names <= {"N", "T"} and len(node.inputs) != len(other.inputs):
+        if node.op == "IdentityN" or node.op in ("AddN", "ConcatV2", "Merge", "ShapeN"):
+            return kinds.REWRITTEN, f"{node.op} has fewer or merged inputs"
+    return None
+
+
+def _of_marked(change: Change) -> Verdict | None:
+    """A pass signs the nodes that it makes."""
+    for other in change.after:
+        if evidence.mark(other) in ("arithmetic", "split", "loop", "folding"):
+            if stage := evidence.arithmetic_stage(other):
+                change.detail = f"The arithmetic optimizer's stage {stage} did this."
+            return kinds.REWRITTEN, _became(change)
+    return None

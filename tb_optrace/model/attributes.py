@@ -1,0 +1,86 @@
+"""A node's attributes, types and shapes as short text."""
+
+from tensorboard.compat.proto import types_pb2
+from tensorboard.compat.proto.attr_value_pb2 import AttrValue
+from tensorboard.compat.proto.node_def_pb2 import NodeDef
+from tensorboard.compat.proto.tensor_shape_pb2 import TensorShapeProto
+
+from tb_optrace.model import constants
+from tb_optrace.model.graph import CONTENT_HASH
+
+OUTPUT_SHAPES = "_output_shapes"
+_MAX_CHARACTERS = 200
+_TYPE_NAMES = {number: name[3:].lower() for name, number in types_pb2.DataType.items()}
+_TYPE_NAMES |= {types_pb2.DT_FLOAT: "float32", types_pb2.DT_DOUBLE: "float64"}
+_TYPE_NAMES[types_pb2.DT_HALF] = "float16"
+_PREDICATES = ("Equal", "NotEqual", "Less", "Greater", "Logical", "IsNan", "IsInf", "IsFinite")
+
+
+def type_name(dtype: int) -> str:
+    return _TYPE_NAMES.get(dtype, f"type {dtype}")
+
+
+def dimensions(shape: TensorShapeProto) -> list[int | None] | None:
+    return None if shape.unknown_rank else [d.size if d.size >= 0 else None for d in shape.dim]
+
+
+def output_shape(node: NodeDef, port: int = 0) -> list[int | None] | None:
+    if OUTPUT_SHAPES in node.attr and port < len(shapes := node.attr[OUTPUT_SHAPES].list.shape):
+        return dimensions(shapes[port])
+    if node.op == "Const" and "value" in node.attr:
+        return dimensions(node.attr["value"].tensor.tensor_shape)
+    return dimensions(node.attr["shape"].shape) if node.op == "Placeholder" and "shape" in node.attr else None
+
+
+def output_type(node: NodeDef, port: int = 0) -> str | None:
+    """By the usual names of type attributes, since we have no op registry here."""
+    if node.op.startswith(_PREDICATES):
+        return "bool"
+    if node.op == "VarHandleOp":
+        return "resource"
+    for name in ("Tout", "OutT", "output_types", "DstT", "out_type", "output_type", "dtype", "T"):
+        if name in node.attr:
+            value = node.attr[name]
+            listed = value.list.type if value.HasField("list") else [value.type] * (port + 1)
+            return type_name(listed[port]) if port < len(listed) else None
+    return None
+
+
+def attribute_texts(node: NodeDef) -> dict[str, str]:
+    """Without TensorFlow's own bookkeeping, whose names begin with an underscore."""
+    return {name: attribute_text(node, name) for name in sorted(node.attr) if name[:1] != "_"}
+
+
+def attribute_text(node: NodeDef, name: str) -> str:
+    value = node.attr[name]
+    if value.HasField("tensor"):
+        text = f"{type_name(value.tensor.dtype)}{constants.shape_of(value.tensor)}"
+        if CONTENT_HASH in node.attr:
+            return f"{text} with hash {node.attr[CONTENT_HASH].s.decode(errors='replace')}"
+        leading = constants.leading_values(value.tensor)
+        if leading is not None and not text.startswith(("float16", "bfloat16")):
+            shown = constants.integers(value.tensor) or leading[:16]
+            text += " " + ", ".join(map(str, shown))
+    else:
+        text = _text(value)
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
+
+
+def _text(value: AttrValue) -> str:
+    kind = value.WhichOneof("value")
+    if kind == "list":
+        items = [_item(f.name, item) for f, listed in value.list.ListFields() for item in listed]
+        return f"[{', '.join(items)}]"
+    return _item(kind, getattr(value, kind)) if kind else ""
+
+
+def _item(kind: str, item: object) -> str:
+    if isinstance(item, bytes):
+        return item.decode(errors="replace")
+    if isinstance(item, TensorShapeProto):
+        return "unknown" if item.unknown_rank else str(dimensions(item)).replace("None", "?")
+    if isinstance(item, float):
+        return f"{item:.7g}"
+    if kind == "type" and isinstance(item, int):
+        return type_name(item)
+    return "a tensor" if kind == "tensor" else str(getattr(item, "name", item))

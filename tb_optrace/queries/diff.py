@@ -1,0 +1,153 @@
+"""Graph diffs, with the time that the selected steps measured."""
+
+import base64
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tb_optrace.analysis.diff.changes import Diff
+from tb_optrace.analysis.diff.engine import diff_graphs
+from tb_optrace.analysis.diff.report import report
+from tb_optrace.analysis.diff.subgraphs import Subgraphs
+from tb_optrace.analysis.diff.timing import NodeTimes
+from tb_optrace.analysis.ops import Row, Usage
+from tb_optrace.errors import OpTraceError, RecordError
+from tb_optrace.ingest.files import read_graph
+from tb_optrace.ingest.scrub import scrub
+from tb_optrace.model.graph import GraphEntry, Graphs, describe
+from tb_optrace.queries.entries import Listed, listed_graphs, read_graphs
+from tb_optrace.queries.selection import Selection
+from tb_optrace.replay import attribution, launcher, protocol
+
+BYTES_PER_NODE = 1500
+_SETTINGS = ("tensorflow", "optimizer_options", "jit", "threads", "variables", "devices")
+
+
+@dataclass
+class Opened:
+    """A graph, ready for questions."""
+
+    entry: GraphEntry
+    graphs: Graphs
+    diff: Diff
+    usage: Usage
+
+    @cached_property
+    def times(self) -> NodeTimes:
+        return NodeTimes(self.usage, self.entry.function)
+
+    def row(self) -> Row:
+        subgraphs = Subgraphs(self.diff, self.graphs, self.times, self.entry.function)
+        return {
+            **entry_row(self.entry),
+            **report(self.diff, self.times),
+            "settings": settings_of(self.graphs),
+            "subgraphs": subgraphs.listed(),
+        }
+
+    def why_no_replay(self) -> str:
+        if self.entry.compile_mode == "xla":
+            return "XLA compiled this function, so Grappler's passes are not behind its changes."
+        if not self.graphs.before.node or not self.graphs.after.node:
+            return "Only one side of this graph was recorded, so it has no changes to attribute."
+        return "" if launcher.has_tensorflow() else launcher.NEEDS_TENSORFLOW
+
+    def passes(self, result: dict[str, Any]) -> list[str | None]:
+        """By change id."""
+        return [attribution.pass_of(change, result["first"]) for change in self.diff.changes]
+
+    def row_with_passes(self, progress: launcher.Progress | None, seconds: float) -> Row:
+        row, passes = self.row(), list[str | None]([None] * len(self.diff.changes))
+        row["agreement"], row["passes_note"] = None, self.why_no_replay()
+        if row["passes_note"] == launcher.NEEDS_TENSORFLOW:
+            raise launcher.ReplayError(launcher.NEEDS_TENSORFLOW)
+        if not row["passes_note"]:
+            result = launcher.run_child(protocol.PASSES, self.graphs, progress, seconds)
+            row["agreement"], passes = result["agreement"], self.passes(result)
+        for change in row["changes"]:
+            change["pass"] = passes[change["id"]]
+        return row
+
+
+def settings_of(graphs: Graphs) -> Row:
+    return {name: graphs.environment[name] for name in _SETTINGS if name in graphs.environment}
+
+
+def entry_row(entry: GraphEntry) -> Row:
+    note = entry.note
+    if not note and not entry.after_nodes:
+        note = (
+            "XLA's optimized module is recorded with the first timed step."
+            if entry.compile_mode == "xla"
+            else "Only the graph as written was recorded. With a Session, pass "
+            "output_partition_graphs=True in its RunOptions."
+        )
+    elif not note and not entry.before_nodes:
+        note = "Only the optimized graph was recorded. With a Session, pass graph= too."
+    return {
+        "key": entry.key,
+        "function": entry.function,
+        "source": entry.source,
+        "signature": ", ".join(entry.arguments) or None,
+        "compile_mode": entry.compile_mode,
+        "before_nodes": entry.before_nodes,
+        "after_nodes": entry.after_nodes,
+        "note": note or None,
+    }
+
+
+def graph_rows(selection: Selection) -> list[Row]:
+    return [entry_row(listed.entry) for listed in listed_graphs(selection)]
+
+
+def open_graph(selection: Selection, listed: Listed) -> Opened:
+    recording, entry = listed
+    graphs = read_graphs(selection, listed)
+    if graphs is None:
+        causes = "; ".join(selection.skipped)
+        raise RecordError(f"the graph of {entry.function!r} cannot be read: {causes}")
+
+    def make() -> Diff:
+        read = (selection.readable(k, selection.store.graphs, recording, k) for k in entry.module_keys)
+        return diff_graphs(graphs, list(filter(None, read)), entry.compile_mode == "xla")
+
+    diff = selection.store.cache.get(("diff", entry.key, entry.module_keys), make, diff_size)
+    return Opened(entry, graphs, diff, usage_of_graph(selection, listed))
+
+
+def diff_size(diff: Diff) -> int:
+    return BYTES_PER_NODE * (len(diff.before.nodes) + len(diff.after.nodes))
+
+
+def usage_of_graph(selection: Selection, listed: Listed) -> Usage:
+    """The warm steps that ran this graph, or else any that did."""
+    steps = [
+        totals
+        for totals in selection.totals()
+        if (totals.run, totals.tag) == (listed.recording.run, listed.recording.tag)
+        and (not totals.info.calls or any(c.graph_key == listed.entry.key for c in totals.info.calls))
+    ]
+    return Usage.of([totals for totals in steps if totals.info.is_warm] or steps)
+
+
+def open_files(paths: Sequence[str | os.PathLike[str]], seconds: float = launcher.DEFAULT_SECONDS) -> Opened:
+    """Compares two files, or one with what Grappler makes of it."""
+    before = read_graph(paths[0])
+    graphs, source, note = Graphs(before.graph, roots=before.roots), "file", ""
+    if len(paths) > 1:
+        graphs.after, graphs.roots = read_graph(paths[1]).graph, []
+    else:
+        if not launcher.has_tensorflow():
+            raise OpTraceError("optimizing one file needs TensorFlow; install it, or give two files")
+        try:
+            result = launcher.run_child(protocol.OPTIMIZE, graphs, seconds=seconds)
+            graphs, source = protocol.unpack(base64.b64decode(result["graphs"])), "replayed"
+        except launcher.ReplayError as error:
+            graphs.after.CopyFrom(graphs.before)
+            note = f"{error} It is shown unchanged."
+    scrub(graphs)
+    entry = describe(graphs, "", Path(paths[0]).name, source, note)
+    return Opened(entry, graphs, diff_graphs(graphs), Usage())

@@ -1,0 +1,89 @@
+"""Single nodes of a graph: finding them, describing them, and drawing around them."""
+
+from collections.abc import Sequence
+
+from tb_optrace.analysis.diff.compiled import HLO
+from tb_optrace.analysis.diff.lineage import describe_node
+from tb_optrace.analysis.drawing import picture
+from tb_optrace.analysis.drawing.tree import Tree
+from tb_optrace.analysis.drawing.units import Union
+from tb_optrace.analysis.ops import Row
+from tb_optrace.errors import NotFoundError, RecordError
+from tb_optrace.garbage import collector_paused
+from tb_optrace.model.flat import Node
+from tb_optrace.queries.diff import Opened, diff_size, open_graph
+from tb_optrace.queries.entries import NodeFinder, graphs_that_ran
+from tb_optrace.queries.selection import Selection
+
+SIDES = ("after", "before")
+_MAX_MATCHES = 50
+
+
+def lineage(selection: Selection, function: str, name: str, kernels: Sequence[str]) -> Row:
+    """The graph's part of an executed op's details."""
+    unknown = {"graph": None, "attributes": None, "inputs": None, "source": None, "node": None}
+    found = NodeFinder(selection).find(function, name)
+    # An XLA kernel may be credited to no op, and still be an instruction of the module.
+    compiled = (each for each in graphs_that_ran(selection) if each.entry.function == function)
+    listed = found[0] if found else next(compiled, None) if kernels else None
+    if listed is None:
+        return unknown
+    try:
+        opened = open_graph(selection, listed)
+    except RecordError:
+        return unknown
+    after, before = opened.diff.after.nodes.values(), opened.diff.before.nodes.values()
+    ran = (n for n in after if n.proto.name == name and n.function != HLO)
+    written = (n for n in before if n.proto.name == name)
+    instructions = (n for n in after if n.function == HLO and n.proto.name in kernels[:1])
+    node = next(ran, None) or next(written, None) or next(instructions, None)
+    if node is None:
+        return unknown
+    row = node_row(opened, node)
+    shared = {key: row[key] for key in ("attributes", "inputs", "source")}
+    return {"graph": listed.entry.key, "node": row, **shared}
+
+
+def find_node(opened: Opened, name: str, side: str) -> Node:
+    first, second = opened.diff.after.nodes, opened.diff.before.nodes
+    if side == "before":
+        first, second = second, first
+    if (node := first.get(name) or second.get(name)) is None:
+        raise NotFoundError(f"this graph has no node {name!r}")
+    return node
+
+
+def node_row(opened: Opened, node: Node) -> Row:
+    return describe_node(opened.diff, opened.graphs, opened.times, node, opened.entry.function)
+
+
+def search_nodes(opened: Opened, text: str) -> Row:
+    wanted, diff = text.lower(), opened.diff
+    matches = [
+        (side, node)
+        for side, nodes in (("after", diff.after.nodes), ("before", diff.before.nodes))
+        for node in nodes.values()
+        if (wanted in node.name.lower() or wanted in node.op.lower())
+        and (node not in diff.pairs or diff.pairs[node].op != node.op)
+    ]
+    matches.sort(key=lambda m: (m[1].name != text, -(m[0] == "after" and opened.times.of(m[1]) or 0)))
+    rows = [{"name": n.name, "type": n.op, "side": side} for side, n in matches[:_MAX_MATCHES]]
+    return {"count": len(matches), "nodes": rows}
+
+
+def drawing(
+    selection: Selection,
+    opened: Opened,
+    open_boxes: Sequence[int] | None = None,
+    around: Sequence[Node] = (),
+    with_neighbours: bool = True,
+) -> Row:
+    @collector_paused()
+    def make() -> Tree:
+        return Tree(Union(opened.diff))
+
+    # Keyed by the diff itself, whose nodes the tree refers to.
+    tree = selection.store.cache.get(("tree", opened.diff), make, lambda _: diff_size(opened.diff))
+    if around:
+        return picture.neighbourhood(tree, opened.times, around, with_neighbours)
+    return picture.scopes(tree, opened.times, open_boxes)
