@@ -11,15 +11,32 @@ from tb_optrace.errors import OpTraceError, OpTraceWarning
 
 if TYPE_CHECKING:
     from tb_optrace import summary
+    from tb_optrace.analysis.cost.rules import register_cost
     from tb_optrace.capture.callback import OpTraceCallback
+    from tb_optrace.capture.values.probe import probe, read_probes
+    from tb_optrace.capture.values.watch import watch
     from tb_optrace.logs import load
 
 __version__ = "0.1.0"
-__all__ = ["OpTraceCallback", "OpTraceError", "OpTraceWarning", "load", "summary"]
+__all__ = [
+    "OpTraceCallback",
+    "OpTraceError",
+    "OpTraceWarning",
+    "load",
+    "probe",
+    "read_probes",
+    "register_cost",
+    "summary",
+    "watch",
+]
 
 _HOMES = {
     "OpTraceCallback": "tb_optrace.capture.callback",
     "load": "tb_optrace.logs",
+    "probe": "tb_optrace.capture.values.probe",
+    "read_probes": "tb_optrace.capture.values.probe",
+    "register_cost": "tb_optrace.analysis.cost.rules",
+    "watch": "tb_optrace.capture.values.watch",
 }
 
 

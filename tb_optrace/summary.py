@@ -3,7 +3,7 @@
 import atexit
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Any
@@ -14,6 +14,7 @@ from tb_optrace import tf_internals
 from tb_optrace.capture.cluster import worker_name
 from tb_optrace.capture.outbox import Outbox
 from tb_optrace.capture.recorder import Recorder
+from tb_optrace.capture.remote import checked_addresses
 from tb_optrace.capture.schedule import Fixed, whole_number
 from tb_optrace.capture.session import SessionRecorder
 from tb_optrace.capture.sinks import Sink, WriterSink, file_sink, warn
@@ -65,6 +66,8 @@ class trace:
         step: The step's number. By default, `tf.summary.experimental.get_step()`.
         every: Time only the steps that are a multiple of this.
         steps: Time only these steps, such as `range(10, 20)`.
+        remote_workers: For ops that are placed on other tasks, the address of each task's
+            server, as in `{"/job:worker/task:0": "host:2222"}`.
     """
 
     def __init__(
@@ -74,6 +77,7 @@ class trace:
         *,
         every: int | None = None,
         steps: Iterable[int] | None = None,
+        remote_workers: Mapping[str, str] | None = None,
     ) -> None:
         if not tf.executing_eagerly():
             raise OpTraceError(
@@ -82,6 +86,7 @@ class trace:
             )
         self._name, self._step = _checked_name(name), _step_number(step)
         self._schedule = Fixed(steps, every)
+        self._remote_workers = checked_addresses(remote_workers) if remote_workers else {}
         self._recorder: Recorder | None = None
 
     def __enter__(self) -> None:
@@ -100,6 +105,7 @@ class trace:
         window.schedule, window.last = self._schedule, step
         self._recorder = destination.loops[name]
         self._recorder.schedule = self._schedule
+        self._recorder.remote_workers = self._remote_workers
         self._recorder.begin(step, may_time=tf_internals.should_record())
 
     def __exit__(

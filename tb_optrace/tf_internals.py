@@ -1,17 +1,26 @@
 """Every use of TensorFlow's private modules, so that a new release breaks one file."""
 
 import gc
+import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.core.protobuf import device_properties_pb2
+from tensorflow.core.protobuf import device_properties_pb2, saved_object_graph_pb2
 from tensorflow.python.eager import context
-from tensorflow.python.eager.polymorphic_function import atomic_function, transform
+from tensorflow.python.eager.polymorphic_function import (
+    atomic_function,
+    function_type_utils,
+    transform,
+)
 from tensorflow.python.framework import kernels, op_def_registry
 from tensorflow.python.grappler import cluster, tf_optimizer
 from tensorflow.python.ops import handle_data_util, resource_variable_ops, summary_ops_v2
-from tensorflow.python.saved_model import function_deserialization
+from tensorflow.python.saved_model import (
+    function_deserialization,
+    nested_structure_coder,
+    save_context,
+)
 
 from tb_optrace.model.graph import Frame, Stack
 
@@ -42,7 +51,7 @@ def should_record() -> bool:
 
 
 def is_no_op_writer(writer: Any) -> bool:
-    return isinstance(writer, summary_ops_v2.NoopSummaryWriter)
+    return type(writer).__name__.endswith("NoopSummaryWriter")
 
 
 def graph_writer_folder(writer: Any) -> str | None:
@@ -85,7 +94,9 @@ def source_stacks(function_name: str) -> dict[str, Stack]:
     """The Python frames that made each node of a function, innermost first."""
     info = context.context().get_graph_debug_info(function_name)
     files = list(info.files)
-    frames = {key: Frame(files[f.file_index], f.line, f.func) for key, f in info.frames_by_id.items()}
+    frames = {
+        key: Frame(files[f.file_index], f.line, f.func) for key, f in info.frames_by_id.items()
+    }
     stacks = {
         key: tuple(frames[frame] for frame in reversed(trace.frame_id))
         for key, trace in info.traces_by_id.items()
@@ -128,6 +139,46 @@ def plain_variable(initial_value: Any, name: str) -> Any:
     return resource_variable_ops.ResourceVariable(initial_value, trainable=False, name=name)
 
 
-def load_functions(library: Any) -> dict[str, Any]:
-    """Callable copies of a library's functions, by their names in it."""
-    return dict(function_deserialization.load_function_def_library(library))
+def load_function(library: Any, name: str) -> Any:
+    """A ConcreteFunction, with flat inputs and outputs, from one of a library's definitions."""
+    signature = next(f.signature for f in library.function if f.signature.name == name)
+    inputs, outputs = (
+        [tf.TensorSpec(None, tf.as_dtype(argument.type)) for argument in arguments]
+        for arguments in (signature.input_arg, signature.output_arg)
+    )
+    described = saved_object_graph_pb2.SavedObjectGraph()
+    saved = described.concrete_functions[name]
+    saved.canonicalized_input_signature.CopyFrom(
+        nested_structure_coder.encode_structure((tuple(inputs), {}))
+    )
+    saved.output_signature.CopyFrom(nested_structure_coder.encode_structure(outputs))
+
+    # Every Keras optimizer has one, and the warning is for those who differentiate the step.
+    def is_useful(record: logging.LogRecord) -> bool:
+        return "unsaved custom gradients" not in str(record.msg)
+
+    logging.getLogger("absl").addFilter(is_useful)
+    try:
+        return function_deserialization.load_function_def_library(library, described)[name]
+    finally:
+        logging.getLogger("absl").removeFilter(is_useful)
+
+
+def call_in_place_of(original: Any, function: Any, args: Any, kwargs: Any, extra_input: Any) -> Any:
+    """Calls a loaded function that has a ConcreteFunction's inputs, and one more."""
+    signature = original.function_type
+    bound = function_type_utils.canonicalize_function_inputs(args, kwargs, signature)
+    inputs = [*signature.unpack_inputs(bound), *original.captured_inputs, extra_input]
+    outputs = function._call_flat(inputs, captured_inputs=[])
+    flat = [
+        output for output in tf.nest.flatten(outputs) if not isinstance(output, tf.Operation | None)
+    ]
+    for output, traced in zip(flat, original.outputs, strict=True):
+        if not tf.executing_eagerly():
+            output.set_shape(traced.shape)
+            handle_data_util.copy_handle_data(traced, output)
+    return signature.pack_output(flat)
+
+
+def is_exporting() -> bool:
+    return bool(save_context.in_save_context())

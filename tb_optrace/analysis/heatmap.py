@@ -80,9 +80,20 @@ def heatmap(
     }
 
 
-def to_lists(matrix: Floats) -> list[list[float | None]]:
+def as_rows(matrix: Row) -> list[Row]:
+    """One row for each measured cell, so that no name has to be a column's header."""
+    return [
+        {"row": name, "column": each["label"], matrix["unit"]: value}
+        for name, values in zip(matrix["rows"], matrix["values"], strict=True)
+        for each, value in zip(matrix["columns"], values, strict=True)
+        if value is not None
+    ]
+
+
+def to_lists(matrix: Floats, rounded: bool = True) -> list[list[float | None]]:
     """NaN, which marks a cell with no measurement, becomes None."""
-    return [[cell if cell == cell else None for cell in row] for row in matrix.round(7).tolist()]
+    rows = (matrix.round(7) if rounded else matrix).tolist()
+    return [[cell if cell == cell else None for cell in row] for row in rows]
 
 
 def column(label: str, step: int | None = None, flags: Sequence[str] = ()) -> Row:

@@ -8,7 +8,13 @@ from tb_optrace.model.step import INPUT_WAIT_TYPES, Op, Role
 
 NO_LAYER = "(no layer)"
 EAGER_LAYER = "(eager)"
-FORWARD, BACKWARD, OPTIMIZER, INPUT, UNKNOWN = "forward", "backward", "optimizer", "input", "unknown"
+FORWARD, BACKWARD, OPTIMIZER, INPUT, UNKNOWN = (
+    "forward",
+    "backward",
+    "optimizer",
+    "input",
+    "unknown",
+)
 
 # Scopes that TensorFlow puts around the user's own.
 _WRAPPER = re.compile(
@@ -71,12 +77,16 @@ def _layer_of_scope(scope: str, is_generated: bool) -> str:
     return layer
 
 
+def is_op_scope(part: str) -> bool:
+    return bool(_OP_SCOPE.fullmatch(part))
+
+
 def phase_of(op: Op) -> str:
     if op.role is Role.PIPELINE or op.type in INPUT_WAIT_TYPES:
         return INPUT
     if op.type.startswith(("ResourceApply", "ResourceSparseApply", "Apply", "SparseApply")):
         return OPTIMIZER
-    if phase := _phase_of_scope(op.name.rpartition("/")[0]):
+    if phase := phase_of_scope(op.name.rpartition("/")[0]):
         return phase
     # Autodiff adds up a tensor's gradients outside every scope.
     is_gradient_sum = op.type == "AddN" and layer_of_name(op.name) == NO_LAYER
@@ -86,7 +96,7 @@ def phase_of(op: Op) -> str:
 
 
 @functools.lru_cache(maxsize=2**15)
-def _phase_of_scope(scope: str) -> str:
+def phase_of_scope(scope: str) -> str:
     if _GRADIENT.search(scope):
         return BACKWARD
     scope = re.sub(r"(Arithmetic|Loop|Layout)Optimizer", "", _ARITHMETIC_STAGE.sub("", scope))
@@ -97,5 +107,3 @@ def replica_of(name: str) -> int:
     """tf.distribute scopes every replica's ops but the first's."""
     match = _REPLICA.search(name)
     return int(match[1]) if match else 0
-
-

@@ -130,6 +130,11 @@ def _sum_known(terms: list[tuple[int | None, int]]) -> int | None:
     return total
 
 
+def known_sum(times: Iterable[float | None]) -> float | None:
+    known = [time for time in times if time is not None]
+    return round(sum(known), 3) if known else None
+
+
 def filter_rows(rows: list[Row], exact: Mapping[str, str], search: str = "") -> list[Row]:
     text = search.lower()
     if text:
@@ -150,7 +155,15 @@ def group_rows(rows: list[Row], by: str) -> list[Row]:
     for name, ops in members.items():
         in_step = [op for op in ops if not op["pipeline"]]
         group: Row = {"name": name, "count": sum(op["count"] for op in in_step or ops)}
-        for column in ("total_us", "launch_us", "copy_us", "pipeline_us", "flops", "bytes", "share"):
+        for column in (
+            "total_us",
+            "launch_us",
+            "copy_us",
+            "pipeline_us",
+            "flops",
+            "bytes",
+            "share",
+        ):
             known = [op[column] for op in ops if op[column] is not None]
             group[column] = sum(known) if known else None
         for work in ("flops", "bytes"):

@@ -6,15 +6,13 @@ turn off Keras's asynchronous dispatch, and are not called when a step raises.
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import keras
 
-from tb_optrace.capture.cluster import worker_name
 from tb_optrace.capture.schedule import Budget, Fixed
 from tb_optrace.errors import OpTraceError
-from tb_optrace.format import tags
 
 if TYPE_CHECKING:
     from tb_optrace.capture.keras_steps import StepHook
@@ -31,8 +29,11 @@ class OpTraceCallback(keras.callbacks.Callback):
             across epochs.
         every: Time each step that is a multiple of this. With neither argument, a few
             early steps are timed, and then as many as 1% of the run's time pays for.
+        values: Also measure every op's float outputs, which adds ops to the step. Pass
+            filters in place of True to measure fewer: `{"layers": ["dense*"]}`. See `watch`.
         worker: This process's name in a distributed run. By default it comes from the
             strategy, from `TF_CONFIG`, or from the launcher's rank.
+        remote_workers: As for `summary.trace`.
     """
 
     # tf_keras would otherwise wait for the device after every batch, to convert its logs.
@@ -44,7 +45,9 @@ class OpTraceCallback(keras.callbacks.Callback):
         steps: Iterable[int] | None = None,
         every: int | None = None,
         *,
+        values: bool | Mapping[str, Any] = False,
         worker: str | None = None,
+        remote_workers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__()
         if "tf_keras" not in sys.modules:
@@ -55,10 +58,15 @@ class OpTraceCallback(keras.callbacks.Callback):
             raise ValueError("logdir must not be empty")
         if not isinstance(worker, str | None):
             raise TypeError(f"worker must be text, not {worker!r}")
+        if not isinstance(values, bool | Mapping):
+            raise TypeError(f"values must be True, False or a dict of filters, not {values!r}")
+        # Imported late, so that Keras on another backend gets our message and not an ImportError.
+        from tb_optrace.capture.keras_steps import HookMaker
+
         self.logdir = os.fspath(logdir)
         self._fixed = None if steps is None and every is None else Fixed(steps, every)
         self._budget = Budget()
-        self._worker = worker
+        self._maker = HookMaker(self.logdir, worker, values, remote_workers)
         self._hooks: dict[str, StepHook] = {}
         # By the name of the model's attribute.
         self._active: dict[str, StepHook] = {}
@@ -143,19 +151,9 @@ class OpTraceCallback(keras.callbacks.Callback):
             hook.batch = batch
 
     def _hook(self, tag: str) -> "StepHook":
-        # Imported here, so that Keras on another backend gets our message and not an ImportError.
-        from tb_optrace.capture.keras_steps import StepHook
-        from tb_optrace.capture.outbox import Outbox
-        from tb_optrace.capture.recorder import Recorder
-        from tb_optrace.capture.sinks import file_sink
-
         if tag not in self._hooks:
-            worker = self._worker
-            if worker is None:
-                worker = worker_name(self.model.distribute_strategy)
-            sink = file_sink(os.path.join(self.logdir, tags.own_directory(worker)))
-            recorder = Recorder(Outbox(tag, worker, sink), self._fixed or self._budget, True)
-            self._hooks[tag] = StepHook(recorder)
+            strategy = self.model.distribute_strategy
+            self._hooks[tag] = self._maker.make(tag, self._fixed or self._budget, strategy)
         return self._hooks[tag]
 
     def _install(self, tag: str, attribute: str) -> None:

@@ -76,7 +76,9 @@ class Catalogue:
         if sighting.metadata is not None:
             metadata = RunMetadata.FromString(sighting.metadata.SerializeToString())
             self._newest = run_metadata.function_graphs(metadata)
-            self._unclaimed += [(function_graphs.fingerprint(g.before.node), g) for g in self._newest]
+            self._unclaimed += [
+                (function_graphs.fingerprint(g.before.node), g) for g in self._newest
+            ]
         # A function that creates variables is traced twice, and only the second trace runs.
         found: list[tuple[Function, Graphs | None]] = []
         compiled = set()
@@ -96,7 +98,11 @@ class Catalogue:
         unknown = [name for name in runtime_names if name not in self._placements]
         found = tf_internals.find_functions(unknown) if unknown else {}
         for name in unknown:
-            if name in found and name not in self.entries and function_name(name) not in _HOUSEKEEPING:
+            if (
+                name in found
+                and name not in self.entries
+                and function_name(name) not in _HOUSEKEEPING
+            ):
                 self._add(found[name], self._claim(found[name]), sighting, 0)
             self._placements.setdefault(name, {})
 
@@ -132,14 +138,18 @@ class Catalogue:
                 return graphs
         return None
 
-    def _add(self, function: Function, graphs: Graphs | None, seen: Sighting, extra_ns: int) -> None:
+    def _add(
+        self, function: Function, graphs: Graphs | None, seen: Sighting, extra_ns: int
+    ) -> None:
         runtime_name = tf_internals.name_of(function)
         name = function_name(runtime_name)
         identity = (name, *function.function_type.parameters)
         retrace = self._traces[identity]
         self._traces[identity] += 1
         if retrace >= MAX_GRAPHS_PER_FUNCTION:
-            note = f"Only the first {MAX_GRAPHS_PER_FUNCTION} traces of a function keep their graphs."
+            note = (
+                f"Only the first {MAX_GRAPHS_PER_FUNCTION} traces of a function keep their graphs."
+            )
             entry = GraphEntry("", name, "runtime", note=note)
             built = Built(entry, b"", graphs.placement() if graphs else {})
         elif graphs is None and function.graph in _built:

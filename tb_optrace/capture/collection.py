@@ -17,6 +17,13 @@ def _note_trace(function: Function) -> None:
         _open[-1].traced.append(function)
 
 
+def note_replacement(original: Function, replacement: Function) -> None:
+    """For a function that runs in place of another, which then never runs."""
+    if _open and tf.executing_eagerly():
+        others = (each for each in _open[-1].traced if each is not original)
+        _open[-1].traced = [*others, replacement]
+
+
 tf_internals.on_trace(_note_trace)
 
 

@@ -1,7 +1,9 @@
 """Completes a function's graphs with what only its Python side knows: shapes and source lines."""
 
 import re
+import weakref
 from collections.abc import Iterable
+from typing import Any
 
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.node_def_pb2 import NodeDef
@@ -15,9 +17,11 @@ _SHAPES = "_output_shapes"
 _MAX_FRAMES = 12
 _MAX_ARGUMENT_CHARACTERS = 400
 _FRAMEWORK_FILE = re.compile(
-    r"[/\\](tensorflow[/\\]python|tb_optrace[/\\](capture|summary))|__autograph_generated"
+    r"[/\\](tensorflow[/\\](python|core)|tb_optrace[/\\](capture|summary))|__autograph_generated"
     r"|traceback_utils|[/\\]keras[/\\]src[/\\](backend|ops)[/\\](?!tensorflow[/\\]trainer)"
 )
+
+_lent_stacks: "weakref.WeakKeyDictionary[Any, dict[str, Stack]]" = weakref.WeakKeyDictionary()
 
 Fingerprint = frozenset[tuple[str, str]]
 
@@ -34,7 +38,9 @@ def is_compiled(function: Function) -> bool:
 
 def arguments_of(function: Function) -> tuple[str, ...]:
     return tuple(
-        f"{name}: {parameter.type_constraint!r}".replace(", name=None", "")[:_MAX_ARGUMENT_CHARACTERS]
+        f"{name}: {parameter.type_constraint!r}".replace(", name=None", "")[
+            :_MAX_ARGUMENT_CHARACTERS
+        ]
         for name, parameter in function.function_type.parameters.items()
     )
 
@@ -66,11 +72,11 @@ def written_graphs(function: Function) -> Graphs:
 def complete(graphs: Graphs, function: Function) -> None:
     """Adds shapes, source lines and roots to the runtime's graphs."""
     shaped = _with_shapes(function)
-    _copy_shapes(shaped.node, graphs.before.node)
+    copy_shapes(shaped.node, graphs.before.node)
     shaped_library = library_of(shaped)
     for name, definition in library_of(graphs.before).items():
         if name in shaped_library:
-            _copy_shapes(shaped_library[name].node_def, definition.node_def)
+            copy_shapes(shaped_library[name].node_def, definition.node_def)
     graphs.stacks = _stacks(function, graphs.before)
     graphs.roots = sorted(map(input_node, function.cached_definition.control_ret.values()))
     graphs.roots += [node.name for node in graphs.before.node if node.op == "_Retval"]
@@ -80,14 +86,26 @@ def _with_shapes(function: Function) -> GraphDef:
     return GraphDef.FromString(function.graph.as_graph_def(add_shapes=True).SerializeToString())
 
 
-def _copy_shapes(shaped: Iterable[NodeDef], nodes: Iterable[NodeDef]) -> None:
+def copy_shapes(shaped: Iterable[NodeDef], nodes: Iterable[NodeDef]) -> None:
     shapes = {node.name: node.attr[_SHAPES] for node in shaped if _SHAPES in node.attr}
     for node in nodes:
         if node.name in shapes and node.op != "_Arg":
             node.attr[_SHAPES].CopyFrom(shapes[node.name])
 
 
+def lend_stacks(python_graph: Any, stacks: dict[str, dict[str, Stack]]) -> None:
+    """For a rewritten copy of a function, whose own stacks lead only to the rewrite."""
+    by_name = {name: stack for group in reversed(stacks.values()) for name, stack in group.items()}
+    _lent_stacks[python_graph] = by_name
+
+
 def _stacks(function: Function, graph: GraphDef) -> dict[str, dict[str, Stack]]:
+    if (lent := _lent_stacks.get(function.graph)) is not None:
+        bodies = {"": graph.node} | {name: f.node_def for name, f in library_of(graph).items()}
+        return {
+            key: {n.name: lent[n.name] for n in body if n.name in lent}
+            for key, body in bodies.items()
+        }
     names = {"": tf_internals.name_of(function)} | {name: name for name in library_of(graph)}
     trimmed: dict[int, Stack] = {}
     found = {}

@@ -17,6 +17,8 @@ class Outbox:
         self._sink = sink
         self._dropped_before = sink.dropped
         self._notices: dict[str, Notice] = {}
+        self._blobs: dict[str, bytes] = {}
+        self._entries: dict[str, GraphEntry] = {}
         self._entry_records: dict[Entry, Record] = {}
         self._lock = threading.Lock()
 
@@ -32,6 +34,13 @@ class Outbox:
     def fault(self, doing: str, error: BaseException) -> None:
         self.warn_once(doing, f"{doing} failed ({one_line(error)}). Training went on.")
 
+    def share(self, key: str, payload: bytes, entry: GraphEntry | None = None) -> None:
+        """Adds a record that others refer to."""
+        with self._lock:
+            self._blobs[key] = payload
+            if entry:
+                self._entries[key] = entry
+
     def send(
         self,
         records: Sequence[Record] = (),
@@ -46,9 +55,10 @@ class Outbox:
             with self._lock:
                 self._entry_records = {
                     entry: self._entry_records.get(entry) or self.maker.entry(entry)
-                    for entry in (*entries, *list(self._notices.values()))
+                    for entry in (*entries, *self._entries.values(), *list(self._notices.values()))
                 }
-                batch = [*blob_records(blobs or {}), *self._entry_records.values(), *records]
+                shared = blob_records({**self._blobs, **(blobs or {})})
+                batch = [*shared, *self._entry_records.values(), *records]
             if batch:
                 self._sink.write(batch)
         except Exception as error:

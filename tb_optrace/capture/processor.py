@@ -11,19 +11,18 @@ from tb_optrace.ingest.planes import parse_space
 from tb_optrace.ingest.trace import Trace
 from tb_optrace.ingest.xspace import Profile
 from tb_optrace.model.names import DEFAULT_CPU, UNPLACED, function_name
-from tb_optrace.model.step import TRACING, Call, Step
+from tb_optrace.model.step import TRACING, Call, Op, Step
 
 
 @dataclass
 class Capture:
     sighting: Sighting
-    # The XSpace, if the step was timed.
+    # The XSpace, if the step was timed, and those of remote workers by their task.
     profile: bytes | None = None
     wall_ns: int = 0
     untraced_ns: int = 0
     flags: list[str] = field(default_factory=list)
-    # Records that are ready as they are.
-    records: list[Record] = field(default_factory=list)
+    remote_profiles: dict[str, bytes] = field(default_factory=dict)
     # What timing cost the training thread.
     cost_ns: int = 0
 
@@ -37,7 +36,7 @@ class Processor:
 
     def process(self, capture: Capture) -> tuple[int, int]:
         """Returns the processor time that went to the step, and to graphs."""
-        started, records = time.thread_time_ns(), capture.records
+        started, records = time.thread_time_ns(), list[Record]()
         try:
             self._catalogue.add_traced(capture.sighting)
         except Exception as error:
@@ -45,7 +44,7 @@ class Processor:
         self._graphs_ns = time.thread_time_ns() - started
         if capture.profile is not None:
             try:
-                records = [*self._outbox.maker.step(self._step(capture, capture.profile)), *records]
+                records = self._outbox.maker.step(self._step(capture, capture.profile))
             except Exception as error:
                 self._outbox.fault("Reading a step's trace", error)
         self._outbox.send(records, self._catalogue.entries.values(), self._catalogue.blobs)
@@ -66,6 +65,8 @@ class Processor:
         only_cpus = all("CPU" in device for device in devices)
         trace = profile.join(self._catalogue.placement, DEFAULT_CPU if only_cpus else UNPLACED)
         self._add_modules(trace, called)
+        for task, remote in capture.remote_profiles.items():
+            self._add_remote(trace, task, remote, called)
         marker = trace.markers[0] if trace.markers else trace.extent()
         step = trace.step(capture.sighting.step, marker.start_ns, marker.end_ns + 1)
         step.info.wall_ns = marker.end_ns - marker.start_ns or capture.wall_ns
@@ -80,6 +81,25 @@ class Processor:
         if self._catalogue.first_run.intersection(called):
             step.info.flag(TRACING)
         return step
+
+    def _add_remote(self, trace: Trace, task: str, space: bytes, called: list[str]) -> None:
+        """The worker may be serving others too; our ops are those that our graphs put there."""
+        ours = {
+            name: (function_name(function), device)
+            for function in called
+            for name, device in self._catalogue.placement(function).items()
+            if device.startswith(f"{task}/")
+        }
+        devices = {name: device for name, (_, device) in ours.items()}
+
+        def adopted(op: Op) -> Op | None:
+            return (
+                op._replace(function=ours[op.name][0], device=ours[op.name][1])
+                if op.name in ours
+                else None
+            )
+
+        trace.absorb(Profile(parse_space(space)).join(lambda _: devices), task, adopted)
 
     def _add_modules(self, trace: Trace, called: list[str]) -> None:
         for name in called:

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -16,19 +16,28 @@ class ProfilerBusyError(Exception):
     pass
 
 
-class _EveryOp:
-    """Trace level 3, the only one that keeps cheap ops.
+class _Level:
+    """From TensorFlow 2.20 on, the profiler takes a plain integer for a flag and ignores it."""
 
-    From TensorFlow 2.20 on, a plain 3 is read as a flag and level 2 is used.
-    """
+    def __init__(self, level: int) -> None:
+        self._level = level
 
     def __index__(self) -> int:
-        return 3
+        return self._level
 
     __int__ = __index__
 
 
-OPTIONS = _profiler.ProfilerOptions(host_tracer_level=_EveryOp(), python_tracer_level=0)
+class _Options(NamedTuple):
+    """ProfilerOptions without its delay, about which TensorFlow would warn at every start."""
+
+    # Only level 3 keeps cheap ops.
+    host_tracer_level: _Level = _Level(3)
+    python_tracer_level: _Level = _Level(0)
+    device_tracer_level: _Level = _Level(1)
+
+
+OPTIONS = _Options()
 
 
 def has_accelerators() -> bool:

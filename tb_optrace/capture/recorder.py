@@ -7,13 +7,15 @@ import time
 import weakref
 from collections import deque
 
-from tb_optrace.capture import environment
+from tb_optrace.capture import environment, remote
 from tb_optrace.capture.catalogue import Sighting
 from tb_optrace.capture.collection import Collector
 from tb_optrace.capture.outbox import Outbox
 from tb_optrace.capture.processor import Capture, Processor
 from tb_optrace.capture.profiler import Profile, ProfilerBusyError
 from tb_optrace.capture.schedule import Budget, Schedule
+from tb_optrace.capture.values import log, monitors
+from tb_optrace.capture.values.log import ValuesLog
 from tb_optrace.capture.worker import Worker
 from tb_optrace.model.step import FAILED
 
@@ -40,6 +42,8 @@ class Recorder:
         self.outbox = outbox
         self.schedule = schedule
         self.calls = 0
+        # The addresses of profiler services, by task.
+        self.remote_workers: dict[str, str] = {}
         self._collector = Collector()
         self._processor = Processor(outbox)
         self._in_background = in_background
@@ -50,6 +54,9 @@ class Recorder:
         self._held_since_ns = 0
         self._untraced_ns: deque[int] = deque(maxlen=15)
         self._profile: Profile | None = None
+        self._remotes: dict[str, remote.RemoteProfile] = {}
+        self._values = ValuesLog(outbox)
+        self._may_record = self._is_wanted = False
         self._step, self._length = 0, 1
         self._started_ns = self._setup_ns = self._previous_ns = 0
 
@@ -57,7 +64,11 @@ class Recorder:
         self._step, self._length = step, length
         try:
             self._is_disturbed = self._worker.is_busy and not self._settle()
-            if may_time and self.schedule.wants(step, length, self.calls):
+            self._may_record = may_time
+            self._is_wanted = may_time and self.schedule.wants(step, length, self.calls)
+            if monitors.any_exist():
+                monitors.reset_all()
+            if self._is_wanted:
                 self._start_profiler()
             self._collector.open()
         except Exception as error:
@@ -83,6 +94,8 @@ class Recorder:
             self.outbox.fault("Ending a capture", error)
         finally:
             self._release()
+        if monitors.any_exist() and self._may_record:
+            self._record_values()
 
     def abandon(self) -> None:
         """Ends a call that turned out to run no step."""
@@ -104,6 +117,13 @@ class Recorder:
 
     def _start_profiler(self) -> None:
         started_ns = time.perf_counter_ns()
+        for task, address in self.remote_workers.items():
+            try:
+                self._remotes[task] = remote.RemoteProfile(address)
+            except Exception as error:
+                self.outbox.fault(f"Profiling {task}", error)
+        if self._remotes:
+            remote.wait_for_start()
         try:
             self._profile = Profile()
         except ProfilerBusyError:
@@ -136,7 +156,26 @@ class Recorder:
             # With nothing to compare with yet, assume that tracing doubled the step.
             cost_ns += self._setup_ns + (0 if traced else extra_ns if usual else wall_ns // 2)
         flags = [FAILED] if failed else []
-        return Capture(sighting, space, wall_ns, usual_ns, flags, cost_ns=cost_ns)
+        return Capture(sighting, space, wall_ns, usual_ns, flags, self._stop_remotes(), cost_ns)
+
+    def _stop_remotes(self) -> dict[str, bytes]:
+        spaces = {}
+        while self._remotes:
+            task, profile = self._remotes.popitem()
+            try:
+                spaces[task] = profile.stop()
+            except Exception as error:
+                self.outbox.fault(f"Profiling {task}", error)
+        return spaces
+
+    def _record_values(self) -> None:
+        is_due = isinstance(self.schedule, Budget) and log.is_due(self.calls - 1)
+        try:
+            if records := self._values.end_step(self._step, self._is_wanted or is_due):
+                self.outbox.send(records)
+                _unfinished.add(self)
+        except Exception as error:
+            self.outbox.fault("Reading tensor values", error)
 
     def _hand_over(self, capture: Capture | None) -> None:
         now_ns = time.perf_counter_ns()
@@ -176,4 +215,6 @@ class Recorder:
             profile, self._profile = self._profile, None
             with contextlib.suppress(Exception):  # Someone else has stopped it already.
                 profile.discard()
+        if self._remotes:
+            self._stop_remotes()
         self._collector.close()

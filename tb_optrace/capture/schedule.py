@@ -71,7 +71,9 @@ class Fixed:
         first, last = self.steps[0], self.steps[-1]
         if not self.wants(first_seen, last_seen - first_seen + 1, 0):
             return f"steps {first} to {last} were never reached: {seen}"
-        return f"steps after {last_seen}, up to {last}, were never reached" if last > last_seen else ""
+        return (
+            f"steps after {last_seen}, up to {last}, were never reached" if last > last_seen else ""
+        )
 
 
 class Budget:

@@ -57,7 +57,9 @@ class SessionRecorder:
             graphs = run_metadata.session_graphs(_definition(graph), metadata)
             if isinstance(graph, tf.Graph):
                 stacks = {
-                    op.name: user_frames(tuple(Frame(*f[:3]) for f in map(tuple, op.traceback))[::-1])
+                    op.name: user_frames(
+                        tuple(Frame(*f[:3]) for f in map(tuple, op.traceback))[::-1]
+                    )
                     for op in graph.get_operations()
                     if op.traceback
                 }

@@ -168,3 +168,57 @@ class Notice(_message.Message):
     text: str
     topic: str
     def __init__(self, level: _Optional[str] = ..., text: _Optional[str] = ..., topic: _Optional[str] = ...) -> None: ...
+
+class Values(_message.Message):
+    __slots__ = ("parts", "is_forced")
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    IS_FORCED_FIELD_NUMBER: _ClassVar[int]
+    parts: _containers.RepeatedCompositeFieldContainer[ValuesPart]
+    is_forced: bool
+    def __init__(self, parts: _Optional[_Iterable[_Union[ValuesPart, _Mapping]]] = ..., is_forced: bool = ...) -> None: ...
+
+class ValuesPart(_message.Message):
+    __slots__ = ("table_key", "slot_count", "counts", "ranges", "is_wide", "kept")
+    TABLE_KEY_FIELD_NUMBER: _ClassVar[int]
+    SLOT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    RANGES_FIELD_NUMBER: _ClassVar[int]
+    IS_WIDE_FIELD_NUMBER: _ClassVar[int]
+    KEPT_FIELD_NUMBER: _ClassVar[int]
+    table_key: str
+    slot_count: int
+    counts: _containers.RepeatedScalarFieldContainer[bytes]
+    ranges: _containers.RepeatedScalarFieldContainer[bytes]
+    is_wide: bool
+    kept: _containers.RepeatedCompositeFieldContainer[KeptValue]
+    def __init__(self, table_key: _Optional[str] = ..., slot_count: _Optional[int] = ..., counts: _Optional[_Iterable[bytes]] = ..., ranges: _Optional[_Iterable[bytes]] = ..., is_wide: bool = ..., kept: _Optional[_Iterable[_Union[KeptValue, _Mapping]]] = ...) -> None: ...
+
+class KeptValue(_message.Message):
+    __slots__ = ("slot", "shape", "elements")
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    ELEMENTS_FIELD_NUMBER: _ClassVar[int]
+    slot: int
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    elements: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, slot: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., elements: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class TensorTable(_message.Message):
+    __slots__ = ("function", "graph_key", "nodes", "ports", "types", "dtypes", "replicas", "slots")
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_KEY_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    PORTS_FIELD_NUMBER: _ClassVar[int]
+    TYPES_FIELD_NUMBER: _ClassVar[int]
+    DTYPES_FIELD_NUMBER: _ClassVar[int]
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    SLOTS_FIELD_NUMBER: _ClassVar[int]
+    function: str
+    graph_key: str
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    ports: _containers.RepeatedScalarFieldContainer[int]
+    types: _containers.RepeatedScalarFieldContainer[str]
+    dtypes: _containers.RepeatedScalarFieldContainer[str]
+    replicas: _containers.RepeatedScalarFieldContainer[int]
+    slots: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, function: _Optional[str] = ..., graph_key: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., ports: _Optional[_Iterable[int]] = ..., types: _Optional[_Iterable[str]] = ..., dtypes: _Optional[_Iterable[str]] = ..., replicas: _Optional[_Iterable[int]] = ..., slots: _Optional[_Iterable[int]] = ...) -> None: ...

@@ -83,13 +83,16 @@ class RecordMaker:
     def __init__(self, name: str, worker: str = "", tick_ns: int = 1) -> None:
         self._name, self._worker = name, worker
         self._encoder = StepEncoder(tick_ns)
-        self._steps = Stream(tags.STEPS, worker, name)
+        self._streams = {kind: Stream(kind, worker, name) for kind in (tags.STEPS, tags.VALUES)}
 
     def step(self, step: Step) -> list[Record]:
         """The step's record, after the tables that it needs."""
-        tag, step.info.sequence = self._steps.advance(step.info.step)
+        tag, step.info.sequence = self._streams[tags.STEPS].advance(step.info.step)
         payload, tables = self._encoder.encode(step)
         return [*blob_records(tables), Record(tag, payload, step.info.step)]
+
+    def streamed(self, kind: str, step: int, payload: bytes) -> Record:
+        return Record(self._streams[kind].advance(step)[0], payload, step)
 
     def entry(self, entry: Entry) -> Record:
         payload = encode_entry(entry)

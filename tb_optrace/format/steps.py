@@ -7,8 +7,18 @@ import numpy as np
 from tb_optrace.errors import RecordError
 from tb_optrace.format import columns, envelope
 from tb_optrace.format import optrace_pb2 as pb
-from tb_optrace.model.step import MAX_EVENTS, Call, Events, Ints, Op, OpTable, Role
-from tb_optrace.model.step import Span, Step, StepInfo
+from tb_optrace.model.step import (
+    MAX_EVENTS,
+    Call,
+    Events,
+    Ints,
+    Op,
+    OpTable,
+    Role,
+    Span,
+    Step,
+    StepInfo,
+)
 
 _TABLE_COLUMNS = (
     "functions",

@@ -23,7 +23,9 @@ _FIRST_FIELD = re.compile(r"^[ \t]*(\w+)\s*[:{<]", re.MULTILINE)
 _TEXT_KINDS = {
     **dict.fromkeys(("node", "library", "versions", "version"), GraphDef),
     **dict.fromkeys(("meta_info_def", "graph_def"), MetaGraphDef),
-    **dict.fromkeys(("step_stats", "partition_graphs", "function_graphs", "cost_graph"), RunMetadata),
+    **dict.fromkeys(
+        ("step_stats", "partition_graphs", "function_graphs", "cost_graph"), RunMetadata
+    ),
 }
 _OP_TYPE = re.compile(r"[A-Za-z_][\w>.:-]*")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -90,7 +92,9 @@ def _from_text(data: bytes, path: str | os.PathLike[str]) -> Content | None:
             # We have no schema for the wrapper's text, and need only what is inside it.
             inner = text[text.index("{") + 1 : text.rindex("}")]
             return _content(_parse_text(re.split(r"(?m)^}\nmeta_graphs", inner)[0], MetaGraphDef))
-        return _content(_parse_text(text, _TEXT_KINDS[first[1]])) if first[1] in _TEXT_KINDS else None
+        return (
+            _content(_parse_text(text, _TEXT_KINDS[first[1]])) if first[1] in _TEXT_KINDS else None
+        )
     except (text_format.ParseError, ValueError, RecursionError) as error:
         cause = " ".join(str(error).split())[:200]
         raise OpTraceError(f"{path} is not a valid text proto: {cause}") from error
@@ -102,21 +106,36 @@ def _parse_text(text: str, kind: Any) -> Any:
 
 def _content(message: Any) -> Content | None:
     if isinstance(message, profile_pb2.SavedModel):
-        return _content(MetaGraphDef.FromString(message.meta_graphs[0])) if message.meta_graphs else None
+        return (
+            _content(MetaGraphDef.FromString(message.meta_graphs[0]))
+            if message.meta_graphs
+            else None
+        )
     if isinstance(message, MetaGraphDef):
-        return GraphFile(message.graph_def, _roots(message)) if _is_graph(message.graph_def) else None
+        return (
+            GraphFile(message.graph_def, _roots(message)) if _is_graph(message.graph_def) else None
+        )
     if isinstance(message, GraphDef):
         return GraphFile(message, []) if _is_graph(message) else None
     if isinstance(message, RunMetadata):
         devices = [stats.device for stats in message.step_stats.dev_stats]
-        graphs = [*message.partition_graphs, *(f.pre_optimization_graph for f in message.function_graphs)]
+        graphs = [
+            *message.partition_graphs,
+            *(f.pre_optimization_graph for f in message.function_graphs),
+        ]
         is_real = any(name.startswith("/") for name in devices) or any(map(_is_graph, graphs))
         return message if is_real else None
-    return message if any(plane.name.startswith(("/host:", "/device:")) for plane in message.planes) else None
+    return (
+        message
+        if any(plane.name.startswith(("/host:", "/device:")) for plane in message.planes)
+        else None
+    )
 
 
 def _is_graph(graph: GraphDef) -> bool:
-    return bool(graph.node) and all(node.name and _OP_TYPE.fullmatch(node.op) for node in graph.node)
+    return bool(graph.node) and all(
+        node.name and _OP_TYPE.fullmatch(node.op) for node in graph.node
+    )
 
 
 def _roots(meta_graph: MetaGraphDef) -> list[str]:

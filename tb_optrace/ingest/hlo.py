@@ -11,7 +11,7 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tb_optrace.ingest import profile_pb2 as pb
 from tb_optrace.ingest.planes import Plane
 from tb_optrace.model.graph import HLO_MEMBERS
-from tb_optrace.model.names import NOT_CREDITED
+from tb_optrace.model.names import NOT_CREDITED, OWN_SCOPE, is_own
 
 _CONTROL_FLOW = frozenset({"while", "call", "conditional"})
 _HEAVY = frozenset({"dot", "convolution", "custom-call"})
@@ -92,15 +92,39 @@ class Module:
                 origin = candidate.origin
                 op_type = origin.op_type or origin.op_name.rpartition("/")[2]
                 return Credit(origin.op_name, op_type, instruction.opcode in _CONTROL_FLOW)
+        if self._serves_only_us(instruction):
+            return Credit(OWN_SCOPE, instruction.opcode)
         if origin := self._origin_by_layout(instruction):
             return Credit(origin.op_name, origin.op_type)
         return uncredited(heavy[0].opcode if heavy else instruction.opcode)
+
+    def _serves_only_us(self, instruction: pb.HloInstruction) -> bool:
+        """Whether a nameless instruction leads only to ops that `watch` or `probe` added."""
+        pending, seen, reaches_ours = [instruction], {instruction.id}, False
+        while pending:
+            for user in self._users.get(pending.pop().id, ()):
+                named = [m.origin.op_name for m in (user, *self._members(user)) if _has_origin(m)]
+                if named and not any(map(is_own, named)):
+                    return False
+                reaches_ours = reaches_ours or bool(named)
+                if not named and user.id not in seen:
+                    seen.add(user.id)
+                    pending.append(user)
+        return reaches_ours
+
+    @cached_property
+    def _users(self) -> dict[int, list[pb.HloInstruction]]:
+        users: dict[int, list[pb.HloInstruction]] = {}
+        for instruction in self._instructions.values():
+            for operand in instruction.operand_ids:
+                users.setdefault(operand, []).append(instruction)
+        return users
 
     def _origin_by_layout(self, instruction: pb.HloInstruction) -> pb.HloOrigin | None:
         """Rewriting a convolution for a new layout can leave its name on the transposes alone."""
         if instruction.opcode != "convolution":
             return None
-        users = (i for i in self._instructions.values() if instruction.id in i.operand_ids)
+        users = self._users.get(instruction.id, ())
         operands = (i for i in self._instructions.values() if i.id in instruction.operand_ids)
         origins = {
             part.origin.op_name: part.origin

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tb_optrace.ingest import profile_pb2 as pb
 from tb_optrace.ingest.planes import Plane, split_op_label
 from tb_optrace.ingest.trace import FunctionCall, Marker
-from tb_optrace.model.names import EAGER, function_name
+from tb_optrace.model.names import EAGER, OWN_SCOPE, function_name
 from tb_optrace.model.step import COMPILATION, TRACING, Span
 
 STEP_MARKER = "optrace_step"
@@ -41,6 +41,7 @@ class Kind(enum.Enum):
     PYTHON_CALL = enum.auto()
     COMPILER = enum.auto()
     MARKER = enum.auto()
+    OWN_WORK = enum.auto()
 
 
 _KINDS_BY_NAME = {
@@ -50,6 +51,7 @@ _KINDS_BY_NAME = {
     "EagerExecute": Kind.EAGER_CALL,
     "EagerKernelExecute": Kind.EAGER_KERNEL,
     STEP_MARKER: Kind.MARKER,
+    OWN_SCOPE: Kind.OWN_WORK,
 }
 
 
@@ -212,7 +214,8 @@ class _HostReader:
             host.calls.append(FunctionCall(name, call.start_ns, kernel.start_ns))
         elif name and not is_function and name != "SyncDevice":  # That one is our own wait.
             kernel.name = kernel.type = name
-            host.ops.append((kernel, _PIPELINE if is_pipeline else Owner(EAGER)))
+            owner = Owner(OWN_SCOPE if call.enclosing(Kind.OWN_WORK) else EAGER)
+            host.ops.append((kernel, _PIPELINE if is_pipeline else owner))
 
     def _xla_kernels(self) -> list[HostEvent]:
         """A kernel that hands its work to a thread pool lasts until its end marker."""

@@ -51,7 +51,9 @@ def session_graphs(before: GraphDef, metadata: RunMetadata) -> Graphs:
 def function_graphs(metadata: RunMetadata) -> list[Graphs]:
     """The graphs of functions, without those that wrap a single eager op."""
     return [
-        Graphs(found.pre_optimization_graph, found.post_optimization_graph, [*found.partition_graphs])
+        Graphs(
+            found.pre_optimization_graph, found.post_optimization_graph, [*found.partition_graphs]
+        )
         for found in metadata.function_graphs
         if not _wraps_eager_op(found.pre_optimization_graph)
     ]

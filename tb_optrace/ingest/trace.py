@@ -1,6 +1,7 @@
 """Collects the events of a whole profile, to be cut into steps."""
 
 from array import array
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -41,7 +42,7 @@ class Trace:
     _columns: "array[int]" = field(default_factory=lambda: array("q"))
 
     def row(self, op: Op) -> int:
-        if is_own(op.name) and op.role is not Role.CONTAINER:
+        if (is_own(op.name) or is_own(op.function)) and op.role is not Role.CONTAINER:
             op = op._replace(role=Role.WATCH)
         return self.rows.setdefault(op, len(self.rows))
 
@@ -51,6 +52,24 @@ class Trace:
     def add(self, row: int, thread: int, start_ns: int, end_ns: int, nested_ns: int = 0) -> None:
         duration_ns = end_ns - start_ns
         self._columns.extend((row, thread, start_ns, duration_ns, min(nested_ns, duration_ns)))
+
+    def absorb(self, other: "Trace", source: str, adopted: Callable[[Op], Op | None]) -> None:
+        """Adds another machine's events, those whose ops `adopted` keeps, inside our first step."""
+        rows = [(op := adopted(row)) and self.row(op) for row in other.rows]
+        threads = [self.thread(f"{source} {name}") for name in other.threads]
+        kept = [
+            event
+            for event in zip(*(c.tolist() for c in vars(other.events).values()), strict=True)
+            if rows[event[0]] is not None
+        ]
+        shift = other.start_unix_ns - self.start_unix_ns
+        if kept and self.markers:
+            # The two clocks may disagree, but the ops did run during the step.
+            first, last = min(event[2] for event in kept), max(event[2] for event in kept)
+            shift = max(min(shift, self.markers[0].end_ns - last), self.markers[0].start_ns - first)
+        for row, thread, start_ns, duration_ns, nested_ns in kept:
+            start_ns += shift
+            self.add(rows[row] or 0, threads[thread], start_ns, start_ns + duration_ns, nested_ns)
 
     @cached_property
     def events(self) -> Events:

@@ -62,6 +62,11 @@ class Profile:
         kernel_devices = {e.op.name: e.op.device for e in device_events if e.op.role is Role.KERNEL}
         sees_inside_xla = bool(self._host.xla_kernels or device_events)
         trace, stat = self._trace, self._plane.stat
+        # A collective shows twice: where it is started, and on the thread that waits for it.
+        waited = {event.name for event, _ in self._host.ops if _is_collective_wait(event)}
+        starters = {
+            e.name: o for e, o in self._host.ops if e.name in waited and not _is_collective_wait(e)
+        }
         rows: dict[tuple[str, str, Owner, object], int] = {}
         for thread_name, group in itertools.groupby(self._host.ops, lambda pair: pair[0].thread):
             thread, pairs = trace.thread(thread_name), list(group)
@@ -71,13 +76,19 @@ class Profile:
                 nested = nested_times([(event.start_ns, event.end_ns) for event, _ in part])
                 for (event, owner), nested_ns in zip(part, nested, strict=True):
                     shapes = stat(event.proto, "shape")
+                    if event.name in waited:
+                        if not _is_collective_wait(event):
+                            continue
+                        owner = starters.get(event.name, owner)
                     key = (event.name, event.type, owner, shapes)
                     row = rows.get(key)
                     if row is None:
                         device = self._device(event, owner, kernel_devices)
                         role = self._role(event, owner, device, sees_inside_xla)
                         function = function_name(owner.function)
-                        op = Op(function, event.name, event.type, device, role, "", str(shapes or ""))
+                        op = Op(
+                            function, event.name, event.type, device, role, "", str(shapes or "")
+                        )
                         row = rows[key] = trace.row(op)
                     trace.add(row, thread, event.start_ns, event.end_ns, nested_ns)
 
@@ -150,3 +161,7 @@ class Profile:
 
 def _may_run_xla(op_type: str) -> bool:
     return op_type in XLA_CALL_TYPES or op_type in CALL_TYPES
+
+
+def _is_collective_wait(event: HostEvent) -> bool:
+    return event.thread.startswith("collective_ops")

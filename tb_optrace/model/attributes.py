@@ -29,7 +29,11 @@ def output_shape(node: NodeDef, port: int = 0) -> list[int | None] | None:
         return dimensions(shapes[port])
     if node.op == "Const" and "value" in node.attr:
         return dimensions(node.attr["value"].tensor.tensor_shape)
-    return dimensions(node.attr["shape"].shape) if node.op == "Placeholder" and "shape" in node.attr else None
+    return (
+        dimensions(node.attr["shape"].shape)
+        if node.op == "Placeholder" and "shape" in node.attr
+        else None
+    )
 
 
 def output_type(node: NodeDef, port: int = 0) -> str | None:

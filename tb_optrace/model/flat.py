@@ -168,7 +168,9 @@ def parse_tensor(reference: str) -> Tensor:
 
 def loop_variable(flat: FlatGraph, tensor: Tensor) -> list[Tensor] | None:
     """A loop variable's first value and its next; None if the tensor is not one."""
-    loop = flat.nodes.get(tensor.node.removesuffix("/var")) if tensor.node not in flat.nodes else None
+    loop = (
+        flat.nodes.get(tensor.node.removesuffix("/var")) if tensor.node not in flat.nodes else None
+    )
     if loop is None or loop.results is None or tensor.port >= len(loop.inputs):
         return None
     following = loop.results[tensor.port][:1] if tensor.port < len(loop.results) else []

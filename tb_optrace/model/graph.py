@@ -14,6 +14,8 @@ from tb_optrace.model.names import device_name
 # Attributes that we add to nodes. They are not the user's, so a diff ignores them.
 CONTENT_HASH = "_optrace_hash"
 HLO_MEMBERS = "_optrace_members"
+# The `compile_mode` of an entry that shows what `watch` added to a graph.
+WATCH_MODE = "watch"
 
 
 class Frame(NamedTuple):

@@ -39,6 +39,13 @@ def device_type(device: str) -> str:
     return match[1].upper() if match else ""
 
 
+def satisfies(actual: str, requested: str) -> bool:
+    """A request may name only a job, or only a type of device. Both names are shortened."""
+    job, _, device = requested.partition("/device:")
+    is_that_device = actual.endswith(device) or device == f"{device_type(actual)}:*"
+    return is_that_device and (not job or f"{actual}/".startswith(f"{job}/"))
+
+
 def is_accelerator(device: str) -> bool:
     return device_type(device) not in ("", "CPU", "XLA_CPU", "COMPOSITE")
 

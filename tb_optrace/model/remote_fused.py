@@ -50,4 +50,7 @@ def without_data(serialized: bytes, scrubbed: GraphDef) -> bytes:
 
 def _boundary(names: Sequence[str], types: Sequence[pb.TensorType]) -> list[Boundary]:
     known = [(each.dtype, TensorShapeProto.FromString(each.shape)) for each in types]
-    return [Boundary(name, *(known[i] if i < len(known) else (None, None))) for i, name in enumerate(names)]
+    return [
+        Boundary(name, *(known[i] if i < len(known) else (None, None)))
+        for i, name in enumerate(names)
+    ]

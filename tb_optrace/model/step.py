@@ -22,6 +22,7 @@ FAILED = "failed"
 CHEAP_OPS_MISSING = "cheap_ops_missing"
 ATYPICAL_FLAGS = frozenset({TRACING, COMPILATION, FAILED})
 
+_COLLECTIVES = ("Collective", "Nccl", "Horovod", "CrossReplicaSum")
 INPUT_WAIT_TYPES = frozenset(
     {"IteratorGetNext", "IteratorGetNextSync", "IteratorGetNextAsOptional"}
     | {"MultiDeviceIteratorGetNextFromShard", "QueueDequeueV2", "QueueDequeueManyV2"}
@@ -70,6 +71,12 @@ class OpTable:
     @cached_property
     def waits_for_input(self) -> NDArray[np.bool_]:
         return np.fromiter((op.type in INPUT_WAIT_TYPES for op in self.ops), bool, len(self.ops))
+
+    @cached_property
+    def collectives(self) -> NDArray[np.bool_]:
+        return np.fromiter(
+            (op.type.startswith(_COLLECTIVES) for op in self.ops), bool, len(self.ops)
+        )
 
 
 class Span(NamedTuple):

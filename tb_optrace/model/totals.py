@@ -30,6 +30,8 @@ class Totals:
     parts: list[TableTotals]
     op_ns: int
     busy_ns: int
+    # When collectives ran and no other op did; part of the time in ops.
+    collective_wait_ns: int
     split: TimeSplit
     run: str = ""
     tag: str = ""
@@ -62,7 +64,7 @@ def union_ns(starts: Ints, ends: Ints) -> int:
     return int(reach[-1] - starts[0] - np.maximum(starts[1:] - reach[:-1], 0).sum())
 
 
-def _covered_times(step: Step) -> tuple[int, TimeSplit]:
+def _covered_times(step: Step) -> tuple[int, int, TimeSplit]:
     spans, events, wall_ns = step.info.spans, step.events, step.info.wall_ns
     starts = np.concatenate([events.start_ns, np.array([s.start_ns for s in spans], np.int64)])
     ends = np.concatenate([events.end_ns, np.array([s.end_ns for s in spans], np.int64)])
@@ -80,4 +82,9 @@ def _covered_times(step: Step) -> tuple[int, TimeSplit]:
     working = covered(is_span | (is_work & ~waits))
     occupied = covered(is_span | is_work)
     split = TimeSplit(preparing, working - preparing, occupied - working, wall_ns - occupied)
-    return covered(roles <= Role.KERNEL), split
+    collective = np.concatenate([table.collectives for table in step.tables])
+    collective_ns = 0
+    if collective.any():
+        is_collective = np.concatenate([collective[events.op], np.zeros(len(spans), bool)])[order]
+        collective_ns = occupied - covered(is_span | (is_work & ~is_collective))
+    return covered(roles <= Role.KERNEL), collective_ns, split

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from tb_optrace.errors import OpTraceError
 from tb_optrace.queries.selection import Selection
+from tb_optrace.replay.jobs import Jobs
 from tb_optrace.store.store import Store
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
@@ -12,8 +13,8 @@ _LIMIT = 2**63 - 1
 
 
 class Params:
-    def __init__(self, values: Mapping[str, str], store: Store) -> None:
-        self._values, self.store = values, store
+    def __init__(self, values: Mapping[str, str], store: Store, replays: Jobs) -> None:
+        self._values, self.store, self.replays = values, store, replays
 
     def optional(self, name: str) -> str | None:
         return self._values.get(name) or None
@@ -41,6 +42,14 @@ class Params:
         if int(text) < least:
             raise OpTraceError(f"{name} must be at least {least}, not {text}")
         return int(text)
+
+    def integers(self, name: str) -> list[int] | None:
+        """Separated by commas."""
+        if (text := self.optional(name)) is None:
+            return None
+        if not all(_INTEGER.fullmatch(part) for part in text.split(",")):
+            raise OpTraceError(f"{name} must be integers separated by commas, not {text!r}")
+        return [int(part) for part in text.split(",")]
 
     def selection(self, prefix: str = "") -> Selection:
         first, last = self.integer(f"{prefix}from"), self.integer(f"{prefix}to")

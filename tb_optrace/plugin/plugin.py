@@ -13,6 +13,7 @@ from tb_optrace.errors import NotFoundError, OpTraceError
 from tb_optrace.format.tags import PLUGIN_NAME
 from tb_optrace.plugin.params import Params
 from tb_optrace.plugin.routes import DOWNLOADS, ROUTES
+from tb_optrace.replay.jobs import Jobs
 from tb_optrace.store.cache import Cache
 from tb_optrace.store.provider import ProviderSource
 from tb_optrace.store.source import SESSION_STEP, TRACE_EXPORTS
@@ -29,6 +30,7 @@ class OpTracePlugin(base_plugin.TBPlugin):
     def __init__(self, context: Any) -> None:
         self._provider = context.data_provider
         self._cache = Cache()
+        self._replays = Jobs()
 
     def is_active(self) -> bool:
         return False  # TensorBoard asks only when it has none of our data.
@@ -56,7 +58,7 @@ class OpTracePlugin(base_plugin.TBPlugin):
             experiment = plugin_util.experiment_id(request.environ)
             store = Store(ProviderSource(self._provider, context, experiment), self._cache)
             try:
-                text = as_text(answer(Params(request.args, store)))
+                text = as_text(answer(Params(request.args, store, self._replays)))
             except NotFoundError as error:
                 raise errors.NotFoundError(str(error)) from error
             except OpTraceError as error:

@@ -57,7 +57,7 @@ class Opened:
 
     def passes(self, result: dict[str, Any]) -> list[str | None]:
         """By change id."""
-        return [attribution.pass_of(change, result["first"]) for change in self.diff.changes]
+        return [attribution.pass_of(change, self.diff, result) for change in self.diff.changes]
 
     def row_with_passes(self, progress: launcher.Progress | None, seconds: float) -> Row:
         row, passes = self.row(), list[str | None]([None] * len(self.diff.changes))
@@ -111,7 +111,9 @@ def open_graph(selection: Selection, listed: Listed) -> Opened:
         raise RecordError(f"the graph of {entry.function!r} cannot be read: {causes}")
 
     def make() -> Diff:
-        read = (selection.readable(k, selection.store.graphs, recording, k) for k in entry.module_keys)
+        read = (
+            selection.readable(k, selection.store.graphs, recording, k) for k in entry.module_keys
+        )
         return diff_graphs(graphs, list(filter(None, read)), entry.compile_mode == "xla")
 
     diff = selection.store.cache.get(("diff", entry.key, entry.module_keys), make, diff_size)
@@ -128,12 +130,16 @@ def usage_of_graph(selection: Selection, listed: Listed) -> Usage:
         totals
         for totals in selection.totals()
         if (totals.run, totals.tag) == (listed.recording.run, listed.recording.tag)
-        and (not totals.info.calls or any(c.graph_key == listed.entry.key for c in totals.info.calls))
+        and (
+            not totals.info.calls or any(c.graph_key == listed.entry.key for c in totals.info.calls)
+        )
     ]
     return Usage.of([totals for totals in steps if totals.info.is_warm] or steps)
 
 
-def open_files(paths: Sequence[str | os.PathLike[str]], seconds: float = launcher.DEFAULT_SECONDS) -> Opened:
+def open_files(
+    paths: Sequence[str | os.PathLike[str]], seconds: float = launcher.DEFAULT_SECONDS
+) -> Opened:
     """Compares two files, or one with what Grappler makes of it."""
     before = read_graph(paths[0])
     graphs, source, note = Graphs(before.graph, roots=before.roots), "file", ""
@@ -141,7 +147,9 @@ def open_files(paths: Sequence[str | os.PathLike[str]], seconds: float = launche
         graphs.after, graphs.roots = read_graph(paths[1]).graph, []
     else:
         if not launcher.has_tensorflow():
-            raise OpTraceError("optimizing one file needs TensorFlow; install it, or give two files")
+            raise OpTraceError(
+                "optimizing one file needs TensorFlow; install it, or give two files"
+            )
         try:
             result = launcher.run_child(protocol.OPTIMIZE, graphs, seconds=seconds)
             graphs, source = protocol.unpack(base64.b64decode(result["graphs"])), "replayed"

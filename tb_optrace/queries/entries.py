@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tensorboard.compat.proto.node_def_pb2 import NodeDef
 
 from tb_optrace.errors import NotFoundError
-from tb_optrace.model.graph import Entry, GraphEntry, Graphs, Notice
+from tb_optrace.model.graph import WATCH_MODE, Entry, GraphEntry, Graphs, Notice
 from tb_optrace.queries.selection import Selection
 from tb_optrace.store.recording import Recording
 
@@ -54,14 +54,22 @@ def listed_graphs(selection: Selection) -> list[Listed]:
     distinct: dict[tuple[Recording, str], Listed] = {}
     for listed in found:
         key = listed.recording, listed.entry.key
-        if key not in distinct or len(listed.entry.module_keys) > len(distinct[key].entry.module_keys):
+        if key not in distinct or len(listed.entry.module_keys) > len(
+            distinct[key].entry.module_keys
+        ):
             distinct[key] = listed
     # A retrace for a short last batch can be a little larger, but it is not the usual step.
     largest: dict[str, int] = {}
     for _, entry in distinct.values():
         size = max(entry.before_nodes, entry.after_nodes)
         largest[entry.function] = max(largest.get(entry.function, 0), size)
-    return sorted(distinct.values(), key=lambda listed: -largest[listed.entry.function])
+    return sorted(
+        distinct.values(),
+        key=lambda listed: (
+            -largest[listed.entry.function],
+            listed.entry.compile_mode == WATCH_MODE,
+        ),
+    )
 
 
 def find_graph(selection: Selection, key: str) -> Listed:
@@ -73,8 +81,11 @@ def find_graph(selection: Selection, key: str) -> Listed:
 
 def graphs_that_ran(selection: Selection) -> list[Listed]:
     """The graphs that the selected steps called; all of them if no step names one."""
-    listed, keys = listed_graphs(selection), selection.usage.graph_keys
-    return [each for each in listed if each.entry.key in keys.get(each.entry.function, ())] or listed
+    listed = [each for each in listed_graphs(selection) if each.entry.compile_mode != WATCH_MODE]
+    keys = selection.usage.graph_keys
+    return [
+        each for each in listed if each.entry.key in keys.get(each.entry.function, ())
+    ] or listed
 
 
 def read_graphs(selection: Selection, listed: Listed) -> Graphs | None:

@@ -66,9 +66,20 @@ def search_nodes(opened: Opened, text: str) -> Row:
         if (wanted in node.name.lower() or wanted in node.op.lower())
         and (node not in diff.pairs or diff.pairs[node].op != node.op)
     ]
-    matches.sort(key=lambda m: (m[1].name != text, -(m[0] == "after" and opened.times.of(m[1]) or 0)))
+    matches.sort(
+        key=lambda m: (m[1].name != text, -((m[0] == "after" and opened.times.of(m[1])) or 0))
+    )
     rows = [{"name": n.name, "type": n.op, "side": side} for side, n in matches[:_MAX_MATCHES]]
     return {"count": len(matches), "nodes": rows}
+
+
+def _tree(selection: Selection, opened: Opened) -> Tree:
+    @collector_paused()
+    def make() -> Tree:
+        return Tree(Union(opened.diff))
+
+    # Keyed by the diff itself, whose nodes the tree refers to.
+    return selection.store.cache.get(("tree", opened.diff), make, lambda _: diff_size(opened.diff))
 
 
 def drawing(
@@ -76,14 +87,13 @@ def drawing(
     opened: Opened,
     open_boxes: Sequence[int] | None = None,
     around: Sequence[Node] = (),
-    with_neighbours: bool = True,
 ) -> Row:
-    @collector_paused()
-    def make() -> Tree:
-        return Tree(Union(opened.diff))
-
-    # Keyed by the diff itself, whose nodes the tree refers to.
-    tree = selection.store.cache.get(("tree", opened.diff), make, lambda _: diff_size(opened.diff))
     if around:
-        return picture.neighbourhood(tree, opened.times, around, with_neighbours)
-    return picture.scopes(tree, opened.times, open_boxes)
+        return picture.neighbourhood(_tree(selection, opened), opened.times, around)
+    return picture.scopes(_tree(selection, opened), opened.times, open_boxes)
+
+
+def fault_drawing(
+    selection: Selection, opened: Opened, path: Sequence[Node], inputs: Sequence[Node]
+) -> Row:
+    return picture.chain(_tree(selection, opened), opened.times, path, inputs)

@@ -1,5 +1,6 @@
 """The recordings and steps that a question is about."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -28,7 +29,7 @@ class Selection:
         worker: str | None = None,
         steps: Sequence[range] | None = None,
     ) -> None:
-        self.store, self.worker, self.ranges = store, worker, steps
+        self.store, self.run, self.tag, self.worker, self.ranges = store, run, tag, worker, steps
         self.recordings = store.recordings(run)
         if run is not None and not self.recordings:
             raise _not_found("run", run, (recording.run for recording in store.recordings()))
@@ -40,6 +41,17 @@ class Selection:
         if worker is not None and worker not in workers:
             raise _not_found("worker", worker, workers)
         self._skipped: dict[Hashable, str] = {}
+
+    def each_recording(self) -> Iterator["Selection"]:
+        for recording in self.recordings:
+            yield self if len(self.recordings) == 1 else self.only(recording)
+
+    def only(self, recording: Recording) -> "Selection":
+        narrowed = copy.copy(self)
+        for cached in ("slots", "usage"):
+            vars(narrowed).pop(cached, None)
+        narrowed.recordings = [recording]
+        return narrowed
 
     def includes(self, slot: Slot) -> bool:
         return self.worker in (None, slot.worker) and (

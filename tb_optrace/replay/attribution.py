@@ -8,7 +8,7 @@ from typing import Any
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from tb_optrace.analysis.diff import changes as kinds
-from tb_optrace.analysis.diff.changes import Change
+from tb_optrace.analysis.diff.changes import Change, Diff
 from tb_optrace.analysis.diff.sides import Side, plain_name
 from tb_optrace.model.flat import flatten
 from tb_optrace.model.graph import Graphs, input_node
@@ -33,29 +33,34 @@ class History:
     def __init__(self, graph: GraphDef) -> None:
         # The first pass that changed what a node is, what it reads, and what it waits for.
         self._first: tuple[dict[str, str], ...] = ({}, {}, {})
+        # The pass that gave a name its op type.
+        self._made: dict[str, str] = {}
         self._graph = graph
         self._states = _states(graph)
 
     def add(self, name: str, graph: GraphDef) -> None:
         states = _states(graph)
-        absent = (None, None, None)
+        absent = ((), (), frozenset[str]())
         for key in self._states.keys() | states.keys():
             old, new = self._states.get(key, absent), states.get(key, absent)
             for first, old_part, new_part in zip(self._first, old, new, strict=True):
                 # Inlining rewires every node of a function, which is no change of its own.
                 if old_part != new_part and (name != "function" or old[0] != new[0]):
                     first.setdefault(key, name)
+            if key in states and (key not in self._states or old[0][0] != new[0][0]):
+                self._made.setdefault(f"{key}:{new[0][0]}", name)
         self._graph, self._states = graph, states
 
     def result(self, ran: GraphDef) -> dict[str, Any]:
         replayed, real = _census(self._graph), _census(ran)
         return {
             "first": self._first,
+            "made": self._made,
             "agreement": (replayed & real).total() / max(1, (replayed | real).total()),
         }
 
 
-def _states(graph: GraphDef) -> dict[str, tuple[Hashable, Hashable, Hashable]]:
+def _states(graph: GraphDef) -> dict[str, tuple[tuple[Hashable, ...], Hashable, Hashable]]:
     side = Side(flatten(graph))
     return {
         _key(node.name): (
@@ -73,16 +78,20 @@ def _census(graph: GraphDef) -> Counter[tuple[str, str]]:
     return Counter(("" if node.op == "Const" else _key(node.name), node.op) for node in nodes)
 
 
-def pass_of(change: Change, first: list[Mapping[str, str]]) -> str | None:
+def pass_of(change: Change, diff: Diff, result: Mapping[str, Any]) -> str | None:
     """None if the replay did not make this change."""
-    itself, inputs, controls = first
     if change.kind in (kinds.INLINED, kinds.LOWERED):
         return "function"
     if change.kind in (kinds.COMPILED, kinds.MOVED):
         return None
-    before, after = ([_key(node.name) for node in side] for side in (change.before, change.after))
-    for key in (*before[:1], *after, *before[1:]):
-        if key in itself:
-            return itself[key]
-    is_about_order = change.kind == kinds.PRUNED
-    return (controls if is_about_order else inputs).get(before[0]) if before else None
+    made: Mapping[str, str] = result["made"]
+    itself, inputs, controls = result["first"]
+    # A duplicate of a folded node is merged first, but it is folding that it is listed for.
+    products = change.after or [diff.replacements.get(change.before[0])] * (
+        change.kind == kinds.FOLDED
+    )
+    candidates = [made.get(f"{_key(node.name)}:{node.op}") for node in products[:1] if node]
+    candidates += [itself.get(_key(node.name)) for node in (*change.before, *change.after)]
+    edges = controls if change.kind == kinds.PRUNED else inputs
+    candidates += [edges.get(_key(node.name)) for node in change.before[:1]]
+    return next(filter(None, candidates), None)

@@ -82,7 +82,9 @@ def _loadable(graphs: Graphs) -> GraphDef:
     graph = grappler.prepared(graphs)
     functions = {function.signature.name for function in graph.library.function}
     names = {node.name for node in graph.node}
-    unknown = [n for n in graph.node if n.op not in functions and not tf_internals.op_definition(n.op)]
+    unknown = [
+        n for n in graph.node if n.op not in functions and not tf_internals.op_definition(n.op)
+    ]
     dangling = sum(input_node(name) not in names for node in graph.node for name in node.input)
     causes = [f"{dangling:,} inputs name nodes that are not in it"] if dangling else []
     if unknown:

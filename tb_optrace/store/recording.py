@@ -73,7 +73,9 @@ def gather(points: Iterable[Point]) -> list[Recording]:
         last = next(reversed(recording.steps.values()), None)
         if last is not None and last.plugin == SESSION_STEP:
             recording.session_graph = session_graphs.get(last.directory)
-    return sorted(recordings.values(), key=lambda r: (natural_order(r.run), r.tag != "train", r.tag))
+    return sorted(
+        recordings.values(), key=lambda r: (natural_order(r.run), r.tag != "train", r.tag)
+    )
 
 
 def _add_own(recording: Recording, tag: tags.Tag, point: Point) -> None:

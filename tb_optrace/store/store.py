@@ -8,9 +8,12 @@ from tb_optrace.errors import RecordError
 from tb_optrace.format import tags
 from tb_optrace.format.graphs import decode_entry, decode_graphs
 from tb_optrace.format.steps import decode_step, decode_table
+from tb_optrace.format.values import decode_table as decode_tensors
+from tb_optrace.format.values import decode_values
 from tb_optrace.model.graph import Entry, Graphs
 from tb_optrace.model.step import Step
 from tb_optrace.model.totals import Totals
+from tb_optrace.model.values import StepValues
 from tb_optrace.store import foreign
 from tb_optrace.store.cache import Cache
 from tb_optrace.store.recording import Recording, Slot, gather
@@ -53,6 +56,21 @@ class Store:
             return dataclasses.replace(totals, run=recording.run, tag=recording.tag)
 
         return self.cache.get(("totals", recording.steps[slot]), make, _totals_size)
+
+    def values(self, recording: Recording, slot: Slot) -> StepValues:
+        point = recording.values[slot]
+
+        def make() -> StepValues:
+            values = decode_values(
+                self.source.read(point),
+                slot.step,
+                lambda key: self._shared(
+                    recording, key, decode_tensors, lambda table: _BYTES_PER_OP * len(table.tensors)
+                ),
+            )
+            return dataclasses.replace(values, worker=slot.worker)
+
+        return self.cache.get(point, make, lambda v: 1000 + sum(p.stats.nbytes for p in v.parts))
 
     def entry(self, point: Point) -> Entry:
         return self.cache.get(point, lambda: decode_entry(self.source.read(point)), lambda _: 2000)

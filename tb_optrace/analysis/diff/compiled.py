@@ -127,7 +127,9 @@ def claim_engines(ledger: Ledger, after: GraphDef) -> None:
         if original is not None and original.op == engine.op:
             continue
         named = (by_name.get(name) for name, _ in inner_nodes(engine, after))
-        members = [node for node in dict.fromkeys((original, *named)) if node and node not in ledger]
+        members = [
+            node for node in dict.fromkeys((original, *named)) if node and node not in ledger
+        ]
         if members:
             sentence = f"{listing(members)} became one {engine.op}"
             ledger.add(Change(kinds.COMPILED, members, [engine], sentence))

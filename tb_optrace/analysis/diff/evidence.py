@@ -51,6 +51,8 @@ _REWRITES: list[tuple[set[str], set[str], str]] = [
     ({"Sub"}, {"SquaredDifference"}, "one op does both"),
     (_REDUCTIONS, {"Reshape"}, "the reduced axes have one element"),
     ({"Prod"}, {"Size"}, "it multiplied the dimensions of a shape"),
+    ({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}, {"Add", "AddV2"},
+     "with fixed statistics it only scales and shifts"),
     ({"Pack"}, {"ExpandDims"}, "it packed one tensor"),
     ({"Mul", "Add", "AddV2", "Sub", "RealDiv", "Select", "SelectV2"}, {"BroadcastTo"},
      "its other operand had no effect on the values"),

@@ -120,7 +120,9 @@ def _removed(ledger: Ledger, roots: Sequence[str]) -> None:
         if node in ledger or node in pairing.pairs:
             continue
         if node not in needed:
-            ledger.add(Change(kinds.PRUNED, [node], [], f"{node.op} was removed: no result needs it"))
+            ledger.add(
+                Change(kinds.PRUNED, [node], [], f"{node.op} was removed: no result needs it")
+            )
             continue
         users = [user for user in before.users.get(node.name, ()) if user in needed]
         hosts = [change for user in users if (change := ledger.change_of(user))]

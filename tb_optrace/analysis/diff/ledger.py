@@ -6,7 +6,7 @@ from tb_optrace.analysis.diff import evidence
 from tb_optrace.analysis.diff.changes import Change
 from tb_optrace.analysis.diff.pairing import Pairing
 from tb_optrace.model.flat import Node
-from tb_optrace.model.names import device_name
+from tb_optrace.model.names import device_name, satisfies
 
 
 class Ledger:
@@ -56,9 +56,5 @@ class Ledger:
 
 
 def is_moved(node: Node, other: Node) -> bool:
-    """A node that asked for no device, or only for a job or a type, was placed and not moved."""
     asked, got = node.proto.device, other.proto.device
-    if not asked or not got or asked == got:
-        return False
-    asked, got = device_name(asked).removesuffix("*"), device_name(got)
-    return asked not in got and got not in asked
+    return bool(asked and got) and not satisfies(device_name(got), device_name(asked))

@@ -53,7 +53,9 @@ def describe_node(diff: Diff, graphs: Graphs, times: NodeTimes, node: Node, func
 def _origins(diff: Diff, node: Node) -> list[Node]:
     if node.function == HLO:
         named = set(node.proto.experimental_debug_info.original_node_names)
-        tails = {name.split("/", depth)[-1] for name in named for depth in range(name.count("/") + 1)}
+        tails = {
+            name.split("/", depth)[-1] for name in named for depth in range(name.count("/") + 1)
+        }
         written = (each for each in diff.before.nodes.values() if each.proto.name in tails)
         return [
             each

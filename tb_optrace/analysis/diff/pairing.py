@@ -49,7 +49,11 @@ class Pairing:
             node = before.nodes.get(name.removesuffix(evidence.COMPOSITION_SUFFIX))
             if node is not None and node not in self.pairs and other not in self.originals:
                 self._replace(node, Tensor(other.name), 0)
-        for only_unique, key in ((True, self._signature), (False, hashes.get), (False, self._place)):
+        for only_unique, key in (
+            (True, self._signature),
+            (False, hashes.get),
+            (False, self._place),
+        ):
             self._pair_by(key, only_unique)
             self._follow()
 
@@ -109,12 +113,12 @@ class Pairing:
         return (node.op, *sources) if node.inputs else node
 
     def _find_plumbing(self, by_name: dict[str, Node]) -> None:
-        callers = {plain_name(n.name): n for n in self.before.nodes.values() if n.results is not None}
+        callers = {
+            plain_name(n.name): n for n in self.before.nodes.values() if n.results is not None
+        }
         kept = {plain_name(name) for name in self.before.nodes} if callers else set()
         for name, other in by_name.items():
-            if _CLUSTER.fullmatch(name.partition("/")[0]) and name not in self.before.nodes:
-                self.after.plumbing.add(other)
-            elif name in callers and other.op in ("IdentityN", "NoOp"):
+            if (_CLUSTER.fullmatch(name.partition("/")[0]) and name not in self.before.nodes) or (name in callers and other.op in ("IdentityN", "NoOp")):
                 self.after.plumbing.add(other)
             elif callers and name not in kept:
                 if other.op not in _PLUMBING_OPS and not _GENERATED.search(name):
@@ -157,7 +161,9 @@ class Pairing:
 
     def _align_leftovers(self, node: Node, others: list[Tensor]) -> None:
         """A fused or rewritten op has other inputs. Those that it kept may be duplicates'."""
-        unread = [self.after.nodes[t.node] for t in others[:_MAX_REORDERED] if t.node in self.after.nodes]
+        unread = [
+            self.after.nodes[t.node] for t in others[:_MAX_REORDERED] if t.node in self.after.nodes
+        ]
         level = [node]
         for _ in range(_BYPASS_DEPTH):
             above = [source for each in level for source in self.before.source_nodes(each)]
@@ -211,7 +217,10 @@ class Pairing:
         pending = [(first, first_other)]
         while pending:
             tensor, other_tensor = pending.pop()
-            node, other = self.before.nodes.get(tensor.node), self.after.nodes.get(other_tensor.node)
+            node, other = (
+                self.before.nodes.get(tensor.node),
+                self.after.nodes.get(other_tensor.node),
+            )
             if node is not None and node.results is None:
                 if node not in self.pairs:
                     if other is not None:

@@ -45,7 +45,9 @@ def _of_input(ledger: Ledger, user: Node, tensor: Tensor, other_tensor: Tensor) 
         return None
     if node is not None and other is not None and pairs.get(node) is not other:
         copied = before.nodes.get(before.skip_copies(tensor, through_calls=True).node)
-        if (copied and ledger.pairing.image(copied) is other) or ledger.pairing.is_bypassed(node, other):
+        if (copied and ledger.pairing.image(copied) is other) or ledger.pairing.is_bypassed(
+            node, other
+        ):
             return kinds.FORWARDED, f"{user.op} now reads past a {node.op}, which others still use"
         if other.op == "Const" and node in ledger.constants and node.op != "Const":
             return kinds.FOLDED, f"{user.op} now reads a constant in place of a {node.op}"

@@ -9,8 +9,13 @@ from tb_optrace.analysis.diff.sides import Side, plain_name
 from tb_optrace.analysis.diff.timing import NodeTimes
 from tb_optrace.analysis.ops import Row
 from tb_optrace.model import remote_fused
-from tb_optrace.model.attributes import attribute_texts, dimensions, output_shape, output_type
-from tb_optrace.model.attributes import type_name
+from tb_optrace.model.attributes import (
+    attribute_texts,
+    dimensions,
+    output_shape,
+    output_type,
+    type_name,
+)
 from tb_optrace.model.flat import CALLS, Node, Tensor
 from tb_optrace.model.graph import HLO_MEMBERS, Graphs
 
@@ -49,7 +54,9 @@ class Subgraphs:
             "type": "tf.function",
             "executor": "XLA",
             "nodes": [self._inner(node) for node in self._diff.after.nodes.values()],
-            "inputs": [self._tensor(self._diff.before, Tensor(n.name)) for n in before if n.op == "_Arg"],
+            "inputs": [
+                self._tensor(self._diff.before, Tensor(n.name)) for n in before if n.op == "_Arg"
+            ],
             "outputs": [self._tensor(self._diff.before, tensor) for tensor in results],
             "outside": [],
             "attributes": {},

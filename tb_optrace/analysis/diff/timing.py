@@ -1,9 +1,9 @@
 """The measured time of a graph's nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tb_optrace.analysis.diff.compiled import HLO
-from tb_optrace.analysis.ops import Usage
+from tb_optrace.analysis.ops import Usage, known_sum
 from tb_optrace.model.flat import Node
 from tb_optrace.model.step import Role
 
@@ -11,7 +11,7 @@ from tb_optrace.model.step import Role
 class NodeTimes:
     """Microseconds per step. None for a node that was never timed."""
 
-    def __init__(self, usage: Usage, function: str) -> None:
+    def __init__(self, usage: Usage, function: str, rename: Callable[[str], str] = str) -> None:
         self._ops: dict[str, float] = {}
         self._kernels: dict[str, float] = {}
         # An imported trace may not know its functions' names.
@@ -20,7 +20,8 @@ class NodeTimes:
             is_timed = op.role.is_op_time or op.role is Role.WATCH
             if is_timed and (op.function == function or not is_named):
                 time_us = use.self_ns / 1000 / usage.records
-                self._ops[op.name] = self._ops.get(op.name, 0) + time_us
+                name = rename(op.name)
+                self._ops[name] = self._ops.get(name, 0) + time_us
                 if op.kernel:
                     self._kernels[op.kernel] = self._kernels.get(op.kernel, 0) + time_us
 
@@ -30,8 +31,3 @@ class NodeTimes:
 
     def total(self, nodes: Iterable[Node]) -> float | None:
         return known_sum(map(self.of, nodes))
-
-
-def known_sum(times: Iterable[float | None]) -> float | None:
-    known = [time for time in times if time is not None]
-    return round(sum(known), 3) if known else None

@@ -42,9 +42,7 @@ def of_replaced(ledger: Ledger, node: Node, other: Node) -> Change:
         and twin.op == node.op
         and ledger.before.attributes(twin) == ledger.before.attributes(node)
     )
-    if node.op in PASS_THROUGH or node.op == "IdentityN":
-        verdict = kinds.FORWARDED, f"{node.op} was bypassed: its users read its input"
-    elif pairing.is_bypassed(node, other) and other.op != "Const":
+    if node.op in PASS_THROUGH or node.op == "IdentityN" or (pairing.is_bypassed(node, other) and other.op != "Const"):
         verdict = kinds.FORWARDED, f"{node.op} was bypassed: its users read its input"
     elif is_twin and node not in pairing.mismatched and (node.op == "Const" or other.op != "Const"):
         verdict = kinds.DEDUPLICATED, f"{node.op} was merged with an identical node"
@@ -116,7 +114,12 @@ def _may_fold(ledger: Ledger, node: Node) -> bool:
     """One constant operand is enough: x * 0, or a constant that moved to meet another."""
     sources = ledger.before.source_nodes(node)
     if node.op in evidence.ASSOCIATIVE:
-        sources += [far for near in sources if near.op == node.op for far in ledger.before.source_nodes(near)]
+        sources += [
+            far
+            for near in sources
+            if near.op == node.op
+            for far in ledger.before.source_nodes(near)
+        ]
     return node in ledger.constants or any(source in ledger.constants for source in sources)
 
 
@@ -139,12 +142,19 @@ def _of_new_op(ledger: Ledger, change: Change) -> Verdict | None:
         return kinds.FUSED, f"{named} became one {other.op}"
     absorbed = {member.op for member in change.before[1:]}
     absorbed |= {source.op for source in ledger.before.source_nodes(node)}
-    if any(source.op == "Const" and source in ledger for source in ledger.after.source_nodes(other)):
+    if any(
+        source.op == "Const" and source in ledger for source in ledger.after.source_nodes(other)
+    ):
         absorbed.add("constants")
     if reason := evidence.rewrite_reason(node.op, other.op, absorbed):
         return kinds.REWRITTEN, f"{_became(change)}: {reason}"
     is_alone = len([added for added in change.after if added.op != "Const"]) == 1
-    if len(members) > 1 and is_alone and not evidence.mark(other) and _has_same_inputs(ledger, change):
+    if (
+        len(members) > 1
+        and is_alone
+        and not evidence.mark(other)
+        and _has_same_inputs(ledger, change)
+    ):
         return kinds.FUSED, f"{listing(members)} became one {other.op}"
     return None
 
@@ -176,6 +186,8 @@ def _of_same_op(ledger: Ledger, change: Change) -> Verdict | None:
     if not names and is_moved(node, other):
         asked, got = device_name(node.proto.device), device_name(other.proto.device)
         return kinds.MOVED, f"{node.op} asked for {asked} and was placed on {got}"
+    if other.results and any(is_own(tensor.node) for tensor in other.results[-1]):
+        return kinds.REWRITTEN, f"{node.op} also returns the statistics of the tensors inside it"
     if node.op == "Const":
         if not names:
             return kinds.FOLDED, "A constant was copied to where it is used"
@@ -186,9 +198,17 @@ def _of_same_op(ledger: Ledger, change: Change) -> Verdict | None:
     if names and names <= _TRANSPOSE_FLAGS and sources & {"Transpose", "ConjugateTranspose"}:
         return kinds.REWRITTEN, f"A Transpose was folded into {node.op}"
     if "data_format" in names and names <= _LAYOUT:
-        layout = attribute_text(other.proto, "data_format") if "data_format" in other.proto.attr else "NHWC"
+        layout = (
+            attribute_text(other.proto, "data_format")
+            if "data_format" in other.proto.attr
+            else "NHWC"
+        )
         return kinds.REWRITTEN, f"{node.op} was switched to the {layout} layout"
-    if names and names <= {"T", "dtype", "SrcT", "DstT"} and "float16" in change.detail.partition("→")[2]:
+    if (
+        names
+        and names <= {"T", "dtype", "SrcT", "DstT"}
+        and "float16" in change.detail.partition("→")[2]
+    ):
         return kinds.REWRITTEN, f"{node.op} was switched to half precision"
     if names <= {"N", "T"} and len(node.inputs) != len(other.inputs):
         if node.op == "IdentityN" or node.op in ("AddN", "ConcatV2", "Merge", "ShapeN"):

@@ -1,18 +1,21 @@
 """The boxes and edges on show: some scopes opened, or a few nodes with their neighbours."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from tb_optrace.analysis.diff.timing import NodeTimes
 from tb_optrace.analysis.drawing.tree import Box, Tree
 from tb_optrace.analysis.drawing.units import AFTER, BEFORE, Unit
+from tb_optrace.analysis.naming import phase_of_scope
 from tb_optrace.analysis.ops import Row
 from tb_optrace.model.flat import Node
 from tb_optrace.model.names import device_name
 
 # More take too long to lay out, and cannot be read anyway.
 MAX_BOXES = 300
-_OPENING_BOXES = 18
+_WRAPPER_SHARE = 0.6
+_MAX_RIVALS = 4
 _MAX_FOCUSED = 60
 _MAX_NEIGHBOURS = 4
 _EDGES_PER_BOX = 4
@@ -20,7 +23,7 @@ _EDGES_PER_BOX = 4
 
 def scopes(tree: Tree, times: NodeTimes, opened: Sequence[int] | None) -> Row:
     """`opened` numbers boxes, oldest first; the oldest are closed if there are too many."""
-    wanted = _opening(tree, times) if opened is None else opened
+    wanted = _opening(tree) if opened is None else opened
     is_open, count = {tree.root: None}, len(tree.root.children)
     for number in reversed(wanted):
         needed = [box for box in _lineage(tree, number) if box not in is_open and box.children]
@@ -41,13 +44,13 @@ def scopes(tree: Tree, times: NodeTimes, opened: Sequence[int] | None) -> Row:
     }
 
 
-def neighbourhood(tree: Tree, times: NodeTimes, nodes: Iterable[Node], with_neighbours: bool = True) -> Row:
+def neighbourhood(tree: Tree, times: NodeTimes, nodes: Iterable[Node]) -> Row:
     union = tree.union
     wanted = list(dict.fromkeys(union.unit_of[node] for node in nodes))
     focused = set(wanted[:_MAX_FOCUSED])
     shown, taken = dict.fromkeys(wanted[:_MAX_FOCUSED]), Counter[tuple[Unit, bool]]()
     left_out = set(wanted[_MAX_FOCUSED:])
-    for source, target in union.edges if with_neighbours else ():
+    for source, target in union.edges:
         for near, far in ((source, target), (target, source)):
             if near in focused and far not in shown:
                 taken[near, near is source] += 1
@@ -56,15 +59,46 @@ def neighbourhood(tree: Tree, times: NodeTimes, nodes: Iterable[Node], with_neig
                 else:
                     left_out.add(far)
     edges = {
-        (tree.leaf_of[source], tree.leaf_of[target]): sides
-        for (source, target), sides in union.edges.items()
-        if source in shown and target in shown
+        pair: sides for pair, sides in union.edges.items() if pair[0] in shown and pair[1] in shown
     }
-    boxes = [_box_row(tree.leaf_of[unit], times, False, None) for unit in shown]
-    for row, unit in zip(boxes, shown, strict=True):
-        row["label"], row["focused"] = unit.path, unit in focused
-    rows = _edge_rows(edges, _EDGES_PER_BOX * MAX_BOXES)
-    return {"boxes": boxes, "edges": rows, "open": [], "left_out": len(left_out - shown.keys())}
+    return _flat_picture(tree, times, shown, focused, edges, len(left_out - shown.keys()))
+
+
+def chain(tree: Tree, times: NodeTimes, path: Sequence[Node], inputs: Sequence[Node]) -> Row:
+    """A path through the written graph, below the inputs of its first node."""
+    units = list(dict.fromkeys(tree.union.unit_of[node] for node in path))
+    shown, above = units[:_MAX_FOCUSED], [tree.union.unit_of[node] for node in inputs]
+    edges = dict.fromkeys(
+        [*((unit, shown[0]) for unit in above), *itertools.pairwise(shown)], BEFORE
+    )
+    return _flat_picture(
+        tree, times, dict.fromkeys((*above, *shown)), set(shown), edges, len(units) - len(shown)
+    )
+
+
+def _flat_picture(
+    tree: Tree,
+    times: NodeTimes,
+    shown: Iterable[Unit],
+    focused: set[Unit],
+    edges: dict[tuple[Unit, Unit], int],
+    left_out: int,
+) -> Row:
+    leaf_of = tree.leaf_of
+    boxes = [
+        _box_row(leaf_of[unit], times, False, None)
+        | {"label": unit.path, "focused": unit in focused}
+        for unit in shown
+    ]
+    joined = {
+        (leaf_of[source], leaf_of[target]): sides for (source, target), sides in edges.items()
+    }
+    return {
+        "boxes": boxes,
+        "edges": _edge_rows(joined, _EDGES_PER_BOX * MAX_BOXES),
+        "open": [],
+        "left_out": left_out,
+    }
 
 
 def _lineage(tree: Tree, number: int) -> list[Box]:
@@ -75,32 +109,39 @@ def _lineage(tree: Tree, number: int) -> list[Box]:
     return found
 
 
-def _opening(tree: Tree, times: NodeTimes) -> list[int]:
-    """Opens the scopes that hold the most, for as long as the picture stays small."""
+def _opening(tree: Tree) -> list[int]:
+    """Opens what wraps most of the graph, and then the model, to show its layers."""
 
-    def weight(box: Box) -> float:
-        units = list(box.units())
-        # The model's own layers say more than their gradients or the optimizer's updates do.
-        is_model = not box.label.startswith(("gradient", "(")) and not box.label.endswith(" ops")
-        has_layers = sum(bool(c.children) and not c.label.endswith(" ops") for c in box.children) > 1
-        time_us = times.total(unit.after for unit in units if unit.after)
-        return (time_us or len(units) / 1000) * is_model * (has_layers or len(closed) == 1)
+    def size(box: Box) -> int:
+        return sum(1 for _ in box.units())
 
-    opened, closed = list[int](), list(tree.root.children)
-    while candidates := [
-        (score, box.number)
-        for box in closed
-        if box.children and len(closed) + len(box.children) <= _OPENING_BOXES and (score := weight(box))
-    ]:
-        box = tree.boxes[max(candidates)[1]]
-        opened.append(box.number)
-        closed = [other for other in closed if other is not box] + box.children
+    opened, level = list[int](), tree.root
+    while largest := max(level.children, key=size, default=None):
+        # The model says more than its gradients or the optimizer's updates do.
+        models = [
+            b
+            for b in level.children
+            if b.children and b.label[:1] != "(" and not phase_of_scope(b.label)
+        ]
+        if largest in models and size(largest) > _WRAPPER_SHARE * size(level):
+            opened.append(largest.number)
+            level = largest
+            continue
+        model = max(models, key=size, default=None)
+        if model and len(models) <= _MAX_RIVALS and any(child.children for child in model.children):
+            opened.append(model.number)
+        break
     return opened
 
 
 def _edge_rows(edges: dict[tuple[Box, Box], int], limit: int) -> list[Row]:
     return [
-        {"from": a.number, "to": b.number, "before": bool(sides & BEFORE), "after": bool(sides & AFTER)}
+        {
+            "from": a.number,
+            "to": b.number,
+            "before": bool(sides & BEFORE),
+            "after": bool(sides & AFTER),
+        }
         for (a, b), sides in list(edges.items())[:limit]
     ]
 

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from tb_optrace.analysis.drawing.units import Union, Unit
+from tb_optrace.analysis.naming import is_op_scope
 
 _MAX_SCOPES = 16
 _MAX_LEAVES = 36
 _MAX_LOOSE_LEAVES = 5
+_MAX_OP_SCOPE = 6
 _MAX_DEPTH = 24
 _BOUNDARY = frozenset({"_Arg", "_Retval", "Placeholder", "VarHandleOp", "VariableV2", "parameter"})
 
@@ -49,7 +51,9 @@ class Tree:
             if source.node.op == "Const" and first.parent is not last.parent:
                 continue
             while first.parent is not last.parent and first.parent and last.parent:
-                first, last = (first.parent, last) if first.depth > last.depth else (first, last.parent)
+                first, last = (
+                    (first.parent, last) if first.depth > last.depth else (first, last.parent)
+                )
             if first is not last and first.parent:
                 edges = self.edges.setdefault(first.parent, {})
                 edges[first, last] = edges.get((first, last), 0) | sides
@@ -66,7 +70,7 @@ def _scope_children(members: list[tuple[str, Unit]], depth: int) -> list[Box]:
             leaves.append(Box(path, unit=unit))
     scopes = []
     for name, held in inner.items():
-        if len(held) <= 2:
+        if len(held) <= (_MAX_OP_SCOPE if is_op_scope(name) else 2):
             leaves += [Box(f"{name}/{path}", unit=unit) for path, unit in held]
             continue
         children = _scope_children(held, depth + 1)
@@ -79,7 +83,9 @@ def _scope_children(members: list[tuple[str, Unit]], depth: int) -> list[Box]:
         return _by_type(leaves)
     if len(leaves) <= _MAX_LOOSE_LEAVES or (depth and len(leaves) + len(scopes) <= _MAX_SCOPES):
         return scopes + leaves
-    bundles = _split(leaves, lambda leaf: "(inputs, outputs)" if _op(leaf) in _BOUNDARY else "(other ops)")
+    bundles = _split(
+        leaves, lambda leaf: "(inputs, outputs)" if _op(leaf) in _BOUNDARY else "(other ops)"
+    )
     return scopes + [_bundle(label, _by_type(boxes)) for label, boxes in bundles.items()]
 
 
@@ -102,7 +108,9 @@ def _by_type(leaves: list[Box]) -> list[Box]:
     if len(leaves) <= _MAX_LEAVES:
         return leaves
     parts = _split(leaves, _op).items()
-    return _in_runs([_bundle(f"{op} ops", _in_runs(boxes, _MAX_LEAVES)) for op, boxes in parts], _MAX_LEAVES)
+    return _in_runs(
+        [_bundle(f"{op} ops", _in_runs(boxes, _MAX_LEAVES)) for op, boxes in parts], _MAX_LEAVES
+    )
 
 
 def _by_prefix(scopes: list[Box], words: int) -> list[Box]:
@@ -116,7 +124,9 @@ def _by_prefix(scopes: list[Box], words: int) -> list[Box]:
         return _in_runs(scopes, _MAX_SCOPES)
     if len(parts) == 1:
         return _by_prefix(scopes, words + 1)
-    groups = [_bundle(f"{prefix}_*", _by_prefix(boxes, words + 1)) for prefix, boxes in parts.items()]
+    groups = [
+        _bundle(f"{prefix}_*", _by_prefix(boxes, words + 1)) for prefix, boxes in parts.items()
+    ]
     return _in_runs(groups, _MAX_SCOPES)
 
 
@@ -126,7 +136,9 @@ def _in_runs(boxes: list[Box], limit: int) -> list[Box]:
         size = min(limit, math.ceil(len(boxes) / (limit // 2)))
         runs = [boxes[start : start + size] for start in range(0, len(boxes), size)]
         boxes = [
-            _bundle(f"{run[0].label.partition(' … ')[0]} … {run[-1].label.rpartition(' … ')[2]}", run)
+            _bundle(
+                f"{run[0].label.partition(' … ')[0]} … {run[-1].label.rpartition(' … ')[2]}", run
+            )
             for run in runs
         ]
     return boxes

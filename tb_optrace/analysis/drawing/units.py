@@ -70,7 +70,9 @@ class Union:
         nodes, unit_of, edges = side.nodes, self.unit_of, self.edges
         for node in nodes.values():
             # A call's inputs go to the nodes inside it, and its results come out through it.
-            tensors = [t for options in node.results for t in options] if node.results else node.inputs
+            tensors = (
+                [t for options in node.results for t in options] if node.results else node.inputs
+            )
             for tensor in tensors:
                 source = nodes.get(tensor.node)
                 if source is None and (values := loop_variable(side.graph, tensor)):

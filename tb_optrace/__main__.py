@@ -1,0 +1,5 @@
+import sys
+
+from tb_optrace.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,136 @@
+"""Two sets of steps, side by side."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tb_optrace.analysis.grouping import TIME_NS, Grouper
+from tb_optrace.analysis.heatmap import column, to_lists
+from tb_optrace.analysis.naming import layer_of, phase_of
+from tb_optrace.analysis.ops import Row
+from tb_optrace.analysis.significance import MIN_STEPS, shift
+from tb_optrace.model.step import Floats, Op
+from tb_optrace.model.totals import Totals
+
+LABELS: dict[str, Callable[[Op], str]] = {
+    "type": lambda op: op.type,
+    "layer": layer_of,
+    "op": lambda op: op.name,
+    "phase": phase_of,
+    "device": lambda op: op.device,
+}
+# A row that changed by less than this share of the step cannot matter.
+_LEAST_SHARE = 0.002
+_HEATMAP_ROWS = 100
+_HEATMAP_COLUMNS = 200
+
+
+class Samples(NamedTuple):
+    """Microseconds: a column for each warm step, and a row for each name."""
+
+    names: list[str]
+    times: Floats
+    steps: list[int]
+    # Wall time, then summed op time.
+    totals: Floats
+    left_out: int
+
+
+def sample(steps: Iterable[Totals], label_of: Callable[[Op], str]) -> Samples:
+    grouper, columns, numbers, totals, left_out = Grouper(label_of), [], [], [], 0
+    for step in steps:
+        if step.info.is_warm:
+            columns.append(grouper.sums(step))
+            numbers.append(step.info.step)
+            totals.append((step.info.wall_ns, step.op_ns))
+        else:
+            left_out += 1
+    times = grouper.stack(columns)[TIME_NS] / 1000
+    return Samples(
+        list(grouper.labels), times, numbers, np.reshape(totals, (-1, 2)).T / 1000, left_out
+    )
+
+
+def compare(base: Samples, new: Samples) -> Row:
+    """Both need a warm step. Times are medians per step."""
+    names = list(dict.fromkeys((*base.names, *new.names)))
+    base_times, new_times = _aligned(base, names), _aligned(new, names)
+    has_enough = min(len(base.steps), len(new.steps)) >= MIN_STEPS
+    totals = _rows(["wall time", "op time"], base.totals, new.totals, 0, has_enough)
+    rows = _rows(names, base_times, new_times, _LEAST_SHARE * totals[1]["base_us"], has_enough)
+    order = sorted(
+        range(len(rows)), key=lambda i: (-abs(rows[i]["change_us"]), -rows[i]["base_us"])
+    )
+    notes = []
+    if not has_enough:
+        notes.append(
+            f"There are too few warm steps to tell change from noise: {len(base.steps)} and "
+            f"{len(new.steps)}, where each side needs {MIN_STEPS}. Record more with every=."
+        )
+    if left_out := base.left_out + new.left_out:
+        notes.append(f"Left out {left_out:,} steps that traced, compiled or failed.")
+    shown = order[:_HEATMAP_ROWS]
+    return {
+        "base_steps": len(base.steps),
+        "new_steps": len(new.steps),
+        "enough_steps": has_enough,
+        "totals": totals,
+        "rows": [rows[index] for index in order],
+        "heatmap": _heatmap(
+            [names[i] for i in shown], base, new, base_times[shown], new_times[shown]
+        ),
+        "notes": notes,
+    }
+
+
+def regressions(comparison: Row, limit_percent: float) -> list[Row]:
+    """The whole step's times that rose, beyond noise, by more than the limit."""
+    return [
+        total
+        for total in comparison["totals"]
+        if total["significant"] and total["change_us"] > total["base_us"] * limit_percent / 100
+    ]
+
+
+def _aligned(samples: Samples, names: list[str]) -> Floats:
+    times = np.zeros((len(names), len(samples.steps)))
+    rows = {name: row for row, name in enumerate(names)}
+    times[[rows[name] for name in samples.names]] = samples.times
+    return times
+
+
+def _rows(
+    names: list[str], base: Floats, new: Floats, least_us: float, has_enough: bool
+) -> list[Row]:
+    columns = (values.tolist() for values in shift(base, new))
+    return [
+        {
+            "name": name,
+            "base_us": round(before, 3),
+            "new_us": round(after, 3),
+            "change_us": round(after - before, 3),
+            "change_percent": round(100 * (after - before) / before, 2) if before else None,
+            "significant": (is_real and abs(after - before) > least_us) if has_enough else None,
+        }
+        for name, before, after, is_real in zip(names, *columns, strict=True)
+    ]
+
+
+def _heatmap(
+    names: list[str], base: Samples, new: Samples, base_times: Floats, new_times: Floats
+) -> Row:
+    """Steps of both sides against the base's median, so that the noise shows beside the change."""
+    columns, parts = [], []
+    for side, samples, times in (("base", base, base_times), ("new", new, new_times)):
+        stride = math.ceil(len(samples.steps) / _HEATMAP_COLUMNS)
+        columns += [column(f"{side} {step}", step, [side]) for step in samples.steps[::stride]]
+        parts.append(times[:, ::stride])
+    with np.errstate(all="ignore"):
+        ratios = np.hstack(parts) / np.median(base_times, axis=1, keepdims=True)
+    return {
+        "rows": names,
+        "columns": columns,
+        "values": to_lists(np.where(np.isfinite(ratios), ratios, np.nan)),
+    }

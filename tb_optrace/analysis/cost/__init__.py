@@ -1,0 +1,1 @@
+"""FLOPs and bytes moved, from an op's shapes."""

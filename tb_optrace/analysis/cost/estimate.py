@@ -1,0 +1,56 @@
+"""Applies the cost rules to executed ops."""
+
+import functools
+import importlib.metadata
+import re
+from collections.abc import Callable
+
+from tb_optrace.analysis.cost.operands import Operands
+from tb_optrace.analysis.cost.rules import RULES
+from tb_optrace.analysis.ops import Cost, Row
+from tb_optrace.model.graph import Graphs
+from tb_optrace.model.names import EAGER
+from tb_optrace.model.step import Op, Role
+
+UNKNOWN = Cost(None, None)
+ENTRY_POINT_GROUP = "tb_optrace_costs"
+_ONEDNN = re.compile(r"^_Mkl(?:Native)?(Fused)?")
+
+
+@functools.cache
+def _load_extensions() -> None:
+    """A package's rules reach TensorBoard and the CLI, which run none of the user's code."""
+    for entry_point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+        entry_point.load()
+
+
+class Estimator:
+    def __init__(self, graphs_of: Callable[[Op], Graphs | None]) -> None:
+        _load_extensions()
+        self._graphs_of = graphs_of
+        self._by_shapes: dict[tuple[str, str], Cost] = {}
+
+    def cost(self, op: Op) -> Cost:
+        # One kernel is a part of its op, or several ops at once, and an eager op has no shapes.
+        if op.kernel or op.function == EAGER or op.role is Role.COPY:
+            return UNKNOWN
+        if (known := self._by_shapes.get((op.type, op.shapes))) is not None:
+            return known
+        rule = RULES.get(op.type) or RULES.get(
+            _ONEDNN.sub(lambda m: "_Fused" * bool(m[1]), op.type)
+        )
+        operands = Operands(op, self._graphs_of)
+        try:
+            cost = Cost(*rule(operands)) if rule else UNKNOWN
+        except (LookupError, ArithmeticError, ValueError):  # Also shapes that do not fit the rule.
+            cost = UNKNOWN
+        if not operands.needed_graph:
+            self._by_shapes[op.type, op.shapes] = cost
+        return cost
+
+
+def coverage(rows: list[Row]) -> float | None:
+    """The share of op time whose FLOPs are known."""
+    total_us = sum(row["total_us"] or 0 for row in rows)
+    known_us = sum(row["total_us"] or 0 for row in rows if row["flops"] is not None)
+    return known_us / total_us if total_us else None

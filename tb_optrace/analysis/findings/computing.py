@@ -1,0 +1,176 @@
+"""Ops that take longer than they need to."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from tensorboard.compat.proto.node_def_pb2 import NodeDef
+
+from tb_optrace.analysis import kernels
+from tb_optrace.analysis.compare import LABELS, sample
+from tb_optrace.analysis.cost.operands import parse_shapes
+from tb_optrace.analysis.findings.evidence import Evidence, Finding, duration
+from tb_optrace.analysis.naming import EAGER_LAYER, NO_LAYER
+from tb_optrace.analysis.placement import placement
+from tb_optrace.analysis.significance import MIN_STEPS, shift
+from tb_optrace.model.attributes import output_type
+from tb_optrace.model.graph import Graphs, input_node
+from tb_optrace.model.names import device_type, is_own
+from tb_optrace.model.step import INPUT_WAIT_TYPES
+
+# A finding about less than this share of the op time is not worth the reader's.
+_NOTABLE_SHARE = 0.03
+_TINY_US = 10
+_MANY_OPS = 800
+_SLOWDOWN = 1.5
+_SLOWDOWN_SHARE = 0.1
+_FUSABLE = ("MatMul", "Conv2D")
+
+_FALLBACK_ADVICE = {
+    kernels.NO_KERNEL: "Replace it with ops that the accelerator has, or move it into the input pipeline.",
+    kernels.NO_DTYPE_KERNEL: "Cast its inputs to a type that the accelerator has a kernel for.",
+    kernels.HOST_MEMORY: "Use int64 or float32 here; int32 tensors are kept on the host.",
+    kernels.COLOCATED: "Create the variable or table that it uses on the accelerator.",
+    kernels.PINNED: "Remove the tf.device scope around it, unless it is there on purpose.",
+    kernels.UNKNOWN: "Run once with tf.debugging.set_log_device_placement(True) to see why.",
+}
+
+
+def cpu_fallback(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.warm:
+        return
+    placed = placement(
+        evidence.usage, [(entry.function, graphs) for entry, graphs in evidence.graphs]
+    )
+    fallbacks = placed["fallbacks"]
+    cost_us = sum(row["cost_us"] or 0 for row in fallbacks) / len(evidence.warm)
+    if fallbacks and cost_us >= _NOTABLE_SHARE * evidence.op_us:
+        worst = fallbacks[0]
+        yield Finding(
+            "cpu_fallback",
+            f"{worst['type']} falls back to the CPU",
+            cost_us,
+            f"{len(fallbacks):,} ops run on the CPU although there is a {placed['accelerator']}. With "
+            f"their copies they take {duration(cost_us)} a step. The costliest is {worst['name']}: "
+            f"{worst['explanation']}",
+            _FALLBACK_ADVICE[worst["reason"]],
+            {"view": "placement", "op": worst["name"]},
+        )
+
+
+def missed_fusion(evidence: Evidence) -> Iterator[Finding]:
+    """A bias that runs apart from the product before it, on a CPU, where Grappler fuses the two."""
+    times = {
+        row["name"]: row["total_us"] or 0
+        for row in evidence.rows
+        if device_type(row["device"]) == "CPU"
+    }
+    shapes = {op.name: op.shapes for op in evidence.usage.uses if op.type in ("Add", "AddV2")}
+    missed: dict[str, list[tuple[float, str, str]]] = {}
+    for entry, graphs in evidence.graphs:
+        readers: dict[str, list[NodeDef]] = {}
+        for node in graphs.after.node:
+            for name in (name for name in node.input if name[:1] != "^"):
+                readers.setdefault(input_node(name), []).append(node)
+        for node in (node for node in graphs.after.node if node.op in _FUSABLE):
+            for bias in readers.get(node.name, ()):
+                if bias.name in times and _adds_a_bias(bias, shapes.get(bias.name, "")):
+                    after = [
+                        each
+                        for each in readers.get(bias.name, ())
+                        if each.op in ("Relu", "Relu6", "Elu")
+                    ]
+                    time_us = sum(times.get(each.name, 0) for each in (bias, *after)) / len(
+                        evidence.warm
+                    )
+                    if advice := _fusion_advice(graphs, node, bias, readers[node.name]):
+                        missed.setdefault(advice, []).append((time_us, bias.name, entry.key))
+    for advice, found in missed.items():
+        total_us, (_, name, key) = sum(each[0] for each in found), max(found)
+        if total_us >= _NOTABLE_SHARE * evidence.op_us:
+            yield Finding(
+                "missed_fusion",
+                "A bias was not fused with the op before it",
+                total_us,
+                f"{len(found):,} biases, with their activations, take {duration(total_us)} a step as "
+                f"separate passes over their tensors. The costliest is {name}.",
+                advice,
+                {"view": "diff", "graph": key, "around": name, "op": name},
+            )
+
+
+def _adds_a_bias(node: NodeDef, shapes: str) -> bool:
+    ranks = sorted(len(spec.shape) for spec in parse_shapes(shapes) if spec)
+    return node.op == "BiasAdd" or (len(ranks) == 2 and ranks[0] == 1 < ranks[1])
+
+
+def _fusion_advice(graphs: Graphs, product: NodeDef, bias: NodeDef, readers: list[NodeDef]) -> str:
+    options = graphs.environment.get("optimizer_options", {})
+    if any(is_own(reader.name) for reader in readers):
+        return ""  # The page already says that watching prevents fusions.
+    if options.get("remapping") is False or options.get("disable_meta_optimizer"):
+        return "Turn remapping back on in tf.config.optimizer.set_experimental_options."
+    if len(readers) > 1:
+        return f"Use the result only after the bias: {product.op} is fused only if nothing else reads it."
+    if bias.op != "BiasAdd":
+        return "Add the bias with tf.nn.bias_add in place of +."
+    return f"Try float32, since the CPU has no fused {product.op} for {output_type(product)}."
+
+
+def tiny_ops(evidence: Evidence) -> Iterator[Finding]:
+    tiny = [
+        row for row in evidence.rows if row["mean_us"] is not None and row["mean_us"] < _TINY_US
+    ]
+    steps = max(1, len(evidence.warm))
+    count, time_us = (sum(row[key] for row in tiny) / steps for key in ("count", "total_us"))
+    if count >= _MANY_OPS and time_us >= evidence.op_us / 2:
+        yield Finding(
+            "tiny_ops",
+            "The step is made of many tiny ops",
+            time_us,
+            f"{count:,.0f} ops a step take under {_TINY_US} µs each, and {time_us / evidence.op_us:.0%} of "
+            "the op time together. Starting such an op costs about as much as its work.",
+            "Compile the step with jit_compile=True, or replace the loop with ops on whole tensors.",
+            {"view": "ops", "group": "type", "sort": "-count"},
+        )
+
+
+def slowdown(evidence: Evidence) -> Iterator[Finding]:
+    """The last third of the run against the first; an op if one stands out, or else a layer."""
+    steps = sorted(evidence.warm, key=lambda step: step.info.step)
+    third = len(steps) // 3
+    if third < MIN_STEPS:
+        return
+    # Enough for a median, without a matrix of every op in thousands of steps.
+    early, late = steps[:third][:50], steps[-third:][-50:]
+    waits = {
+        row["name"]
+        for row in evidence.rows
+        if row["type"] in INPUT_WAIT_TYPES or "Collective" in row["type"]
+    }
+    for by in ("op", "layer"):
+        samples = sample([*early, *late], LABELS[by])
+        before, after, is_real = shift(
+            samples.times[:, : len(early)], samples.times[:, len(early) :]
+        )
+        # A machine that got busier slows everything, which is no fault of one op.
+        others = np.maximum(1, (after.sum() - after) / np.maximum(before.sum() - before, 1e-9))
+        stands_out = (
+            is_real
+            & (after > _SLOWDOWN * others * before)
+            & (after - before > _SLOWDOWN_SHARE * after.sum())
+        )
+        stands_out &= [name not in {NO_LAYER, EAGER_LAYER, *waits} for name in samples.names]
+        if stands_out.any():
+            row = int(np.argmax(np.where(stands_out, after - before, 0)))
+            name = samples.names[row]
+            yield Finding(
+                "slowdown",
+                f"{name} slows down over the run",
+                float(after[row] - before[row]),
+                f"It took {duration(before[row])} a step around step {early[len(early) // 2].info.step:,}, "
+                f"and {duration(after[row])} around step {late[len(late) // 2].info.step:,}.",
+                "Look at its input shapes for a tensor that grows, and at its values for denormals.",
+                {"view": "heatmap", "colour": "ratio"}
+                | ({"op": name} if by == "op" else {"axes": "layer-step", "row": name}),
+            )
+            return

@@ -1,0 +1,22 @@
+"""Runs every check."""
+
+from tb_optrace.analysis.findings import computing, waiting
+from tb_optrace.analysis.findings.evidence import Evidence
+from tb_optrace.analysis.ops import Row
+
+_CHECKS = (
+    waiting.input_bound,
+    waiting.retraces,
+    waiting.recompiles,
+    waiting.stragglers,
+    computing.cpu_fallback,
+    computing.missed_fusion,
+    computing.tiny_ops,
+    computing.slowdown,
+)
+
+
+def findings(evidence: Evidence) -> list[Row]:
+    """Most time at stake first."""
+    found = [finding._asdict() for check in _CHECKS for finding in check(evidence)]
+    return sorted(found, key=lambda row: -row["time_us"])

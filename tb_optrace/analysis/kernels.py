@@ -1,0 +1,53 @@
+"""Why an op cannot run on a device, from the kernel facts that were recorded with its graph."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tensorboard.compat.proto.node_def_pb2 import NodeDef
+
+from tb_optrace.model.attributes import type_name
+
+NO_KERNEL, NO_DTYPE_KERNEL, HOST_MEMORY = "no_kernel", "no_dtype_kernel", "host_memory"
+COLOCATED, PINNED, UNKNOWN = "colocated", "pinned", "unknown"
+# A kernel registered for this serves any device.
+_ANY_DEVICE = "DEFAULT"
+
+# By op type, then by device type: each kernel's allowed `types`, and whether it is on the `host`.
+Facts = Mapping[str, Mapping[str, list[Mapping[str, Any]]]]
+
+
+class Reason(NamedTuple):
+    code: str
+    text: str
+
+
+def device_types(facts: Facts) -> list[str]:
+    return sorted({device for kernels in facts.values() for device in kernels} - {_ANY_DEVICE})
+
+
+def kernel_reason(node: NodeDef, device_type: str, facts: Facts) -> Reason | None:
+    """None if the device can compute the op, or if the op is not among the facts."""
+    if node.op not in facts:
+        return None
+    kernels = [*facts[node.op].get(device_type, ()), *facts[node.op].get(_ANY_DEVICE, ())]
+    if not kernels:
+        return Reason(NO_KERNEL, f"{node.op} has no {device_type} kernel.")
+    constrained = sorted({name for kernel in kernels for name in kernel["types"]})
+    chosen = {
+        name: [*node.attr[name].list.type]
+        if node.attr[name].HasField("list")
+        else [node.attr[name].type]
+        for name in constrained
+        if name in node.attr
+    }
+    dtypes = ", ".join(dict.fromkeys(type_name(t) for types in chosen.values() for t in types))
+    for kernel in kernels:
+        if all(
+            set(chosen.get(name, ())) <= set(allowed) for name, allowed in kernel["types"].items()
+        ):
+            if not kernel["host"]:
+                return None
+            of_types = f" for {dtypes}" if dtypes else ""
+            text = f"The {device_type} kernel of {node.op}{of_types} computes in host memory."
+            return Reason(HOST_MEMORY, text)
+    return Reason(NO_DTYPE_KERNEL, f"{node.op} has no {device_type} kernel for {dtypes}.")

@@ -1,0 +1,38 @@
+"""Tells a change in time from the spread between steps."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tb_optrace.model.step import Floats
+
+MIN_STEPS = 3
+_STANDARD_ERRORS = 3.0
+# Steps of one process are more alike than two processes are, so a smaller change never counts.
+_LEAST_CHANGE = 0.05
+_MAD_TO_SIGMA = 1.4826
+_MEDIAN_EFFICIENCY = 1.2533
+
+
+class Shift(NamedTuple):
+    base: Floats
+    new: Floats
+    is_significant: NDArray[np.bool_]
+
+
+def shift(base: Floats, new: Floats) -> Shift:
+    """Each row holds one quantity's samples. Medians, since a stall hits single steps hard."""
+    before, after = np.median(base, axis=1), np.median(new, axis=1)
+    error = np.hypot(_standard_error(base, before), _standard_error(new, after))
+    change = np.abs(after - before)
+    # The spread of a few steps is itself uncertain.
+    fewest = min(base.shape[1], new.shape[1])
+    margin = _STANDARD_ERRORS * (1 + 2 / fewest)
+    is_large = change > _LEAST_CHANGE * np.maximum(before, after)
+    return Shift(before, after, (change > margin * error) & is_large & (fewest >= MIN_STEPS))
+
+
+def _standard_error(samples: Floats, medians: Floats) -> Floats:
+    spread = _MAD_TO_SIGMA * np.median(np.abs(samples - medians[:, None]), axis=1)
+    return np.asarray(_MEDIAN_EFFICIENCY * spread / np.sqrt(samples.shape[1]))

@@ -1,0 +1,1 @@
+"""Measures tensor values inside the functions that compute them."""

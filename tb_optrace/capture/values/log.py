@@ -1,0 +1,67 @@
+"""Reads the statistics after each step, and decides which steps to record."""
+
+import weakref
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tb_optrace.capture.outbox import Outbox
+from tb_optrace.capture.values import monitors
+from tb_optrace.format import tags
+from tb_optrace.format.envelope import content_key
+from tb_optrace.format.records import Record
+from tb_optrace.format.values import encode_table, encode_values
+from tb_optrace.model.values import INFS, NANS, StepValues, TensorTable, ValuesPart
+
+_RECORDS_PER_DOUBLING = 100
+
+
+def is_due(call: int) -> bool:
+    """For a schedule of our own choosing: every step at first, then ever fewer."""
+    return call % 2 ** max(0, (call // _RECORDS_PER_DOUBLING).bit_length() - 1) == 0
+
+
+class ValuesLog:
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox = outbox
+        self._keys: weakref.WeakKeyDictionary[TensorTable, str] = weakref.WeakKeyDictionary()
+        self._ever_bad: dict[object, NDArray[np.bool_]] = {}
+        self._unwritten: StepValues | None = None
+
+    def end_step(self, step: int, is_wanted: bool) -> list[Record]:
+        """A step in which a tensor is not finite for the first time is always recorded."""
+        values = StepValues(step)
+        for watch, part in monitors.read_watches():
+            self._outbox.share(watch.entry.key, watch.payload, watch.entry)
+            values.parts.append(part)
+        if probes := monitors.read_probes():
+            values.parts.append(probes)
+        if not values.parts:
+            return []
+        is_news = sum(map(self._has_new_faults, values.parts)) > 0
+        previous, self._unwritten = self._unwritten, None
+        if not (is_wanted or is_news):
+            self._unwritten = values
+            return []
+        values.is_forced = not is_wanted
+        # The step before shows what led up to it.
+        return [self._record(each) for each in (previous if is_news else None, values) if each]
+
+    def _has_new_faults(self, part: ValuesPart) -> bool:
+        is_bad = part.stats[:, NANS] + part.stats[:, INFS] > 0
+        key = part.table.graph_key or tuple(part.table.tensors), len(is_bad)
+        known = self._ever_bad.get(key, np.zeros_like(is_bad))
+        self._ever_bad[key] = known | is_bad
+        return bool((is_bad & ~known).any())
+
+    def _record(self, values: StepValues) -> Record:
+        return self._outbox.maker.streamed(
+            tags.VALUES, values.step, encode_values(values, self._key_of)
+        )
+
+    def _key_of(self, table: TensorTable) -> str:
+        if table not in self._keys:
+            payload = encode_table(table)
+            self._keys[table] = content_key(payload)
+            self._outbox.share(self._keys[table], payload)
+        return self._keys[table]

@@ -1,0 +1,90 @@
+"""Makes one tensor readable on the host, from wherever it is computed."""
+
+import weakref
+from typing import Any
+
+import tensorflow as tf
+
+from tb_optrace import tf_internals
+from tb_optrace.analysis.values.rows import part_rows
+from tb_optrace.capture.values import monitors, statistics
+from tb_optrace.capture.values.monitors import Monitor, Probe
+from tb_optrace.model.names import OWN_SCOPE
+
+MAX_KEPT_ELEMENTS = 256
+
+_by_graph: "weakref.WeakKeyDictionary[Any, set[Probe]]" = weakref.WeakKeyDictionary()
+
+
+def probe(name: str, tensor: Any, *, keep_value: bool = False) -> Any:
+    """Records a tensor's statistics, and returns the tensor itself.
+
+    It works inside `tf.while_loop`, `tf.cond` and `jit_compile=True`. The statistics are
+    written by `summary.trace` or the Keras callback, and returned by `read_probes`.
+
+    Args:
+        name: What to call it. Probes of one name add up.
+        tensor: A dense tensor of real numbers or booleans.
+        keep_value: Also keep its last value. Its shape must be static, with at most 256 elements.
+    """
+    if not isinstance(name, str) or not name:
+        raise TypeError(f"a probe's name must be text, not {name!r}")
+    value = tf.convert_to_tensor(tensor)
+    if not (value.dtype.is_floating or value.dtype.is_integer or value.dtype.is_bool):
+        raise TypeError(f"probe {name!r} needs real numbers, not {value.dtype.name}")
+    size = value.shape.num_elements()
+    if keep_value and (size is None or size > MAX_KEPT_ELEMENTS):
+        raise ValueError(
+            f"probe {name!r} can keep a value of static shape with at most {MAX_KEPT_ELEMENTS} "
+            f"elements, not one of shape {value.shape}"
+        )
+    # A SavedModel must not depend on our variables.
+    if tf_internals.is_exporting():
+        return tensor
+    # Both mark the ops as ours: the scope in a graph, and the trace when they run eagerly.
+    with tf.name_scope(OWN_SCOPE), tf.profiler.experimental.Trace(OWN_SCOPE):
+        state = _state(name, value.dtype.name)
+        value = tf.stop_gradient(value)
+        rows = tf.reshape(value if value.dtype.is_floating else tf.cast(value, tf.float64), [1, -1])
+        variable = state.monitor.variable
+        variable.assign(
+            statistics.merge(variable.value(), statistics.thorough(rows)), read_value=False
+        )
+        if keep_value:
+            _keep(state, tf.cast(value, tf.float64))
+    return tensor
+
+
+def read_probes() -> list[dict[str, Any]]:
+    """Each probe's statistics since the last call, or since the last traced step began."""
+    part = monitors.read_probes()
+    for each in list(monitors.probes.values()):
+        each.monitor.reset()
+    return part_rows(part) if part else []
+
+
+def _state(name: str, dtype: str) -> Probe:
+    replica = monitors.current_replica()
+    state = monitors.probes.get((name, replica))
+    if state is None:
+        state = monitors.probes[name, replica] = Probe(Monitor(1), name, dtype, replica)
+    if tf.executing_eagerly():
+        monitors.eager_probes.add(state)
+    else:
+        graph = tf.compat.v1.get_default_graph()
+        while graph.building_function and graph.outer_graph.building_function:
+            graph = graph.outer_graph
+        _by_graph.setdefault(graph, set()).add(state)
+    return state
+
+
+def _keep(state: Probe, value: Any) -> None:
+    """A retrace may bring another shape, and XLA cannot change a variable's."""
+    shape = tuple(value.shape)
+    with tf.init_scope():
+        if state.last_shape is None:
+            state.last_shape = tf_internals.plain_variable(tf.zeros((), tf.int64), OWN_SCOPE)
+        if shape not in state.kept:
+            state.kept[shape] = tf_internals.plain_variable(tf.zeros(shape, tf.float64), OWN_SCOPE)
+    state.kept[shape].assign(value, read_value=False)
+    state.last_shape.assign(list(state.kept).index(shape), read_value=False)

@@ -1,0 +1,171 @@
+"""A function that computes what another does, and measures each tensor on the way."""
+
+import dataclasses
+import fnmatch
+import functools
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+
+from tb_optrace import tf_internals
+from tb_optrace.analysis.naming import layer_of_name
+from tb_optrace.capture import collection, function_graphs
+from tb_optrace.capture.values import monitors
+from tb_optrace.capture.values.instrument import Instrumenter
+from tb_optrace.capture.values.monitors import Monitor, Watch
+from tb_optrace.format.envelope import content_key
+from tb_optrace.format.graphs import encode_graphs
+from tb_optrace.ingest.scrub import scrub
+from tb_optrace.model.flat import flatten
+from tb_optrace.model.graph import WATCH_MODE, describe
+from tb_optrace.model.names import OWN_SCOPE, function_name
+from tb_optrace.model.values import TensorTable
+
+Patterns = str | Iterable[str] | None
+
+
+@dataclasses.dataclass(frozen=True)
+class OpFilter:
+    """An op is watched if it matches a pattern of each kind that has any."""
+
+    types: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    layers: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, types: Patterns = None, names: Patterns = None, layers: Patterns = None
+    ) -> "OpFilter":
+        return cls(
+            _patterns(types, "types"), _patterns(names, "names"), _patterns(layers, "layers")
+        )
+
+    def __call__(self, name: str, op_type: str) -> bool:
+        # A layer is named by any part of its path, so "dense" finds "model/dense".
+        layer = f"/{layer_of_name(name)}/" if self.layers else ""
+        return all(
+            not patterns or any(fnmatch.fnmatchcase(text, form.format(p)) for p in patterns)
+            for patterns, text, form in (
+                (self.types, op_type, "{}"),
+                (self.names, f"/{name}", "*/{}"),
+                (self.layers, layer, "*/{}/*"),
+            )
+        )
+
+
+def _patterns(given: Patterns, what: str) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    patterns = (
+        tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    )
+    if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
+        raise TypeError(f"{what} must be a pattern or some patterns, not {given!r}")
+    return patterns
+
+
+class _Instrumented(NamedTuple):
+    function: Any
+    watch: Watch
+
+
+# By the traced graph, then by filter and replica. Watching twice finds the first's work here.
+_instrumented: "weakref.WeakKeyDictionary[Any, dict[tuple[OpFilter, int], _Instrumented]]"
+_instrumented = weakref.WeakKeyDictionary()
+_lock = threading.RLock()
+
+
+class Watched:
+    def __init__(self, function: Any, wants: OpFilter) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.function, self.wants = function, wants
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if tf_internals.is_exporting():
+            return self.function(*args, **kwargs)
+        concrete = self.function.get_concrete_function(*args, **kwargs)
+        key = self.wants, monitors.current_replica()
+        with _lock:
+            known = _instrumented.setdefault(concrete.graph, {})
+            if key not in known:
+                with tf.profiler.experimental.Trace(OWN_SCOPE):
+                    known[key] = _instrument(concrete, *key)
+        function, watch = known[key]
+        return tf_internals.call_in_place_of(
+            concrete, function, args, kwargs, watch.monitor.variable.handle
+        )
+
+    def __get__(self, instance: Any, owner: type | None = None) -> "Watched":
+        return (
+            self
+            if instance is None
+            else Watched(self.function.__get__(instance, owner), self.wants)
+        )
+
+
+def watch(
+    fn: Callable[..., Any],
+    *,
+    types: Patterns = None,
+    names: Patterns = None,
+    layers: Patterns = None,
+) -> Watched:
+    """Returns a function that does what `fn` does, and measures its ops' float outputs.
+
+    Call it inside `summary.trace`, which writes the statistics. `fn` itself is not changed.
+
+    Args:
+        fn: A `tf.function`. A plain function is made one.
+        types: Watch only these op types. Like the next two, shell patterns such as "Conv*".
+        names: Watch only ops of these names.
+        layers: Watch only ops in these layers.
+    """
+    wants = OpFilter.of(types, names, layers)
+    if isinstance(fn, Watched):
+        return fn if wants in (fn.wants, OpFilter()) else Watched(fn.function, wants)
+    if not callable(fn):
+        raise TypeError(f"watch needs a function, not {fn!r}")
+    return Watched(fn if hasattr(fn, "get_concrete_function") else tf.function(fn), wants)
+
+
+def _instrument(concrete: Any, wants: OpFilter, replica: int) -> _Instrumented:
+    original = tf_internals.runtime_function(concrete)
+    graph = concrete.graph.as_graph_def(add_shapes=True)
+    definition = type(concrete.function_def)()
+    definition.CopyFrom(concrete.function_def)
+    function_graphs.copy_shapes(graph.node, definition.node_def)
+    instrumenter = Instrumenter({f.signature.name: f for f in graph.library.function}, wants)
+    arguments = [tensor.op.name for tensor in concrete.graph.inputs]
+    outermost, tensors, slots = instrumenter.outermost(definition, arguments)
+    library = type(graph.library)(function=instrumenter.library.values())
+    for node in (node for each in library.function for node in each.node_def):
+        node.attr.pop("_output_shapes", None)  # Stale where a gradient added outputs.
+    with tf.init_scope():
+        function = tf_internals.load_function(library, outermost.signature.name)
+
+    graphs = function_graphs.written_graphs(original)
+    graphs.after = GraphDef()
+    graphs.after.CopyFrom(
+        function_graphs.written_graphs(tf_internals.runtime_function(function)).before
+    )
+    scrub(graphs)
+    payload, name = encode_graphs(graphs), function_name(tf_internals.name_of(original))
+    note = "After is the graph with the ops that measure tensor values. They can prevent fusions."
+    entry = describe(graphs, content_key(payload), name, "runtime", note)
+    order = {node.name: index for index, node in enumerate(flatten(graphs.before).topological())}
+    tensors.sort(key=lambda tensor: order.get(tensor.node, 0))
+    tensors = [tensor._replace(replica=tensor.replica or replica) for tensor in tensors]
+    watched = Watch(
+        Monitor(slots),
+        TensorTable(tensors, name, entry.key),
+        dataclasses.replace(entry, compile_mode=WATCH_MODE),
+        payload,
+    )
+    monitors.watches[id(watched)] = watched
+    function_graphs.lend_stacks(function.graph, graphs.stacks)
+    collection.note_replacement(original, tf_internals.runtime_function(function))
+    return _Instrumented(function, watched)

@@ -1,0 +1,247 @@
+"""What each command reads and prints."""
+
+import contextlib
+import gzip
+import math
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tb_optrace.analysis.compare import regressions
+from tb_optrace.analysis.cost.estimate import coverage
+from tb_optrace.analysis.findings.evidence import duration
+from tb_optrace.analysis.ops import Row
+from tb_optrace.cli.graphs import diff
+from tb_optrace.cli.output import note, print_data, print_table, progress, say
+from tb_optrace.cli.reading import reading
+from tb_optrace.errors import OpTraceError
+from tb_optrace.table_text import to_json
+
+_REGRESSION = 1
+_SOURCE_LINES = 3
+
+
+def steps(options: Namespace) -> None:
+    with reading(options, options.logdir) as logs:
+        rows = logs.steps()
+        if not print_data(options.format, rows):
+            print_table(
+                rows, "run tag worker step wall_us op_us busy_us input_wait_us untraced_us flags"
+            )
+            if not rows:
+                say("No step was timed.")
+            for notice in logs.notices():
+                if notice["text"] not in logs.losses():
+                    say(notice["text"])
+
+
+def ops(options: Namespace) -> None:
+    with reading(options, options.logdir) as logs:
+        rows = logs.ops(options.by)
+        if not print_data(options.format, rows[: options.top]):
+            figures = (
+                "total_us share count mean_us launch_us copy_us pipeline_us flops_per_s bytes_per_s"
+            )
+            print_table(rows[: options.top], f"{figures} type device name")
+            share = coverage(rows) if options.by == "op" else logs.cost_coverage()
+            say(
+                "No op was timed."
+                if not rows
+                else f"FLOPs are known for {share or 0:.0%} of the op time."
+            )
+
+
+def placement(options: Namespace) -> None:
+    with reading(options, options.logdir) as logs:
+        found = logs.placement(options.target)
+    if print_data(options.format, found, found["fallbacks"]):
+        return
+    devices = [
+        row | {"total_us": row["total_us"] if row["measured"] else "not measured"}
+        for row in found["devices"]
+    ]
+    print_table(
+        devices,
+        "name nodes ops count total_us share launch_us copy_us not_credited_us clock",
+        "Devices",
+    )
+    title = (
+        f"Forecast, not a measurement: would fall back from {found['target']}"
+        if found["forecast"]
+        else "Fallbacks"
+    )
+    print_table(found["fallbacks"], "cost_us copies name type requested explanation", title)
+    if found["forecast"] and not found["fallbacks"]:
+        say(f"Forecast, not a measurement: every op has a {found['target']} kernel.")
+    elif not found["fallbacks"]:
+        say(
+            "No op fell back to the CPU."
+            if found["accelerator"]
+            else "There was no accelerator. --target GPU gives a forecast."
+        )
+    print_table(found["moved"], "name type requested device", "Not placed where requested")
+    print_table(
+        found["transfers"],
+        "total_us count bytes from to tensor forced_by",
+        "Copies between devices",
+    )
+    print_table(found["replicas"], "replica devices ops count total_us", "Replicas")
+    print_table(
+        found["workers"], "worker steps wall_us work_us collective_us op_us", "Workers, per step"
+    )
+    if slowest := found["straggler"]:
+        say(f"{slowest['worker']} is the straggler, by {duration(slowest['delay_us'])} a step.")
+
+
+def report(options: Namespace) -> None:
+    with reading(options, options.logdir) as logs:
+        findings = logs.report()
+        if print_data(options.format, findings):
+            return
+        parts = "wall_us in_ops_us input_wait_us preparing_us outside_us"
+        print_table(logs.accounting(), f"run tag steps {parts}", "A usual step")
+    for number, finding in enumerate(findings, 1):
+        say(
+            f"{number}. {finding['title']} ({finding['run']}, {finding['tag']}): {duration(finding['time_us'])} a step"
+        )
+        say(f"   {finding['evidence']}")
+        say(f"   Try: {finding['advice']}")
+    if not findings:
+        say("Nothing stands out.")
+
+
+def values(options: Namespace) -> None:
+    with reading(options, options.logdir) as logs:
+        if options.format != "table":
+            found = logs.values()
+            print_data(options.format, found, found["tensors"])
+            return
+        found = logs.diagnosis()
+        if not found["steps"]:
+            say(
+                "Not checked: no tensor values were recorded. Use watch, probe or OpTraceCallback(values=True)."
+            )
+            return
+        first = found["first_non_finite"]
+        step = (
+            first["step"]
+            if first
+            else max(n for run in logs.runs() for n in run["value_steps"] if _wanted(options, n))
+        )
+        tensors = logs.select(step=step).values()["tensors"]
+    figures = "status nan inf min max mean l2 zero_share"
+    print_table(tensors, f"{figures} worker type name value", f"Step {step}")
+    for origin in found["masked"]:
+        say(
+            f"Masked later, and harmless: {origin['name']} in step {origin['step']}. {origin['sentence']}"
+        )
+    if first:
+        _print_origin(first, figures)
+    else:
+        say(
+            f"No NaN or Inf did harm among {found['checked_tensors']:,} checked tensors in {found['steps']:,} steps."
+        )
+    if found["unchecked_tensors"] or found["only_probes"]:
+        say(
+            f"Not checked: {'all but the probes' if found['only_probes'] else format(found['unchecked_tensors'], ',') + ' tensors'}."
+        )
+
+
+def _wanted(options: Namespace, step: int) -> bool:
+    return not options.step or any(step in steps for steps in options.step)
+
+
+def _print_origin(origin: Row, figures: str) -> None:
+    turn = f", turn {origin['first_bad_turn']}" if origin["runs"] > 1 else ""
+    say(
+        f"First non-finite value: step {origin['step']}{turn}, {origin['name']} in layer {origin['layer']}."
+    )
+    say(origin["sentence"])
+    for frame in origin["source"][:_SOURCE_LINES]:
+        say(f"  {frame['file']}:{frame['line']} in {frame['function']}")
+    print_table(origin["inputs"], f"{figures} type name", "Its inputs")
+
+
+def compare(options: Namespace) -> int:
+    with (
+        reading(options, options.base, options.base_run, options.base_step) as base,
+        reading(options, options.new, options.new_run, options.new_step) as new,
+    ):
+        found = base.comparison(new, options.by, graphs=options.format == "table")
+    if options.fail_above is not None and not found["enough_steps"]:
+        raise OpTraceError(found["notes"][0])
+    if not print_data(options.format, found["rows"][: options.top]):
+        figures = "base_us new_us change_us change_percent significant name"
+        print_table(
+            found["rows"][: options.top],
+            figures,
+            f"Medians of {found['base_steps']:,} and {found['new_steps']:,} steps",
+        )
+        print_table(found["totals"], figures, "The whole step")
+        print_table(found["settings"], "name base new", "Settings that differ")
+        print_table(
+            found["graph"]["groups"] if found["graph"] else [],
+            "count sentence",
+            "From one optimized graph to the other",
+        )
+    for text in found["notes"]:
+        note(text)
+    slower = regressions(found, math.inf if options.fail_above is None else options.fail_above)
+    for total in slower:
+        times = f"from {duration(total['base_us'])} to {duration(total['new_us'])}"
+        note(f"the step's {total['name']} rose {times}, past the limit of {options.fail_above:g}%")
+    return _REGRESSION if slower else 0
+
+
+def import_files(options: Namespace) -> None:
+    # Only this command needs TensorBoard's writer, which is slow to import.
+    from tb_optrace.importing.convert import convert
+    from tb_optrace.importing.write import write_run
+
+    with progress("Read") as advance:
+        runs = convert(options.files, options.run, options.tag, advance)
+    rows = [write_run(run, options.logdir) for run in runs]
+    if not print_data(options.format, rows):
+        print_table(rows, "run steps graphs status")
+
+
+def export(options: Namespace) -> None:
+    with reading(options, options.logdir) as logs:
+        count = len(logs.steps())
+        if not count:
+            raise OpTraceError(f"there is no timed step to export in {options.logdir}")
+        with _replacing(Path(options.out)) as write:
+            write('{"displayTimeUnit":"ms","traceEvents":[\n')
+            for index, event in enumerate(logs.trace_events()):
+                write(",\n" * bool(index) + to_json(event))
+            write("\n]}\n")
+    if not print_data(options.format, [{"file": options.out, "steps": count}]):
+        say(f"Wrote {count:,} steps to {options.out}. Open it at https://ui.perfetto.dev.")
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Callable[[str], object]]:
+    """A file that was there stays until the new one is whole."""
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        with gzip.open(partial, "wt") if path.suffix == ".gz" else partial.open("w") as file:
+            yield file.write
+        partial.replace(path)
+    except OSError as error:
+        raise OpTraceError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+COMMANDS: dict[str, Callable[[Namespace], int | None]] = {
+    "steps": steps,
+    "ops": ops,
+    "diff": diff,
+    "placement": placement,
+    "report": report,
+    "values": values,
+    "compare": compare,
+    "import": import_files,
+    "export": export,
+}

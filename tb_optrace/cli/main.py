@@ -1,0 +1,153 @@
+"""The command line's grammar, and its handling of errors."""
+
+import argparse
+import importlib
+import math
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from tb_optrace import __version__
+from tb_optrace.errors import OpTraceError
+from tb_optrace.table_text import printable
+
+USER_ERROR = 2
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OpTraceError(f"{message} (see {self.prog} --help)")
+
+
+def _step_ranges(text: str) -> list[range]:
+    ranges = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,18})(?:(-)(\d{0,18}))?\s*", part)
+        if match is None:
+            raise argparse.ArgumentTypeError(
+                f"expected steps such as 5, 10-20, 100- or 1,2,7, not {text!r}"
+            )
+        last = int(match[3] or (2**62 if match[2] else match[1]))
+        ranges.append(range(int(match[1]), last + 1))
+    return ranges
+
+
+def _amount(text: str) -> float:
+    if not re.fullmatch(r"\d+(\.\d*)?|\.\d+", text.removesuffix("%")) or math.isinf(
+        float(text.removesuffix("%"))
+    ):
+        raise argparse.ArgumentTypeError(f"expected a number that is not negative, not {text!r}")
+    return float(text.removesuffix("%"))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="tb-optrace", description="What TensorFlow really ran, where, and for how long."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, purpose: str, *paths: str, narrows: bool = True
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose)
+        for path in paths:
+            sub.add_argument(path, metavar=path.upper())
+        sub.add_argument("--format", choices=("table", "json", "csv"), default="table")
+        if narrows:
+            sub.add_argument("--run", help="read only this run")
+            sub.add_argument("--tag", help="read only this tag")
+            sub.add_argument("--worker", help="read only this worker")
+            sub.add_argument(
+                "--step", type=_step_ranges, action="extend", help="such as 5, 10-20, 100- or 1,2,7"
+            )
+        return sub
+
+    command("steps", "List the timed steps.", "logdir")
+    ops = command("ops", "List every op, or group of ops, summed over the steps.", "logdir")
+    ops.add_argument("--by", choices=("op", "type", "layer", "phase", "device"), default="op")
+    ops.add_argument("--top", type=_count, help="list only this many")
+
+    diff = command(
+        "diff", "Explain what the optimizer did: to a log directory's graphs, or to graph files."
+    )
+    diff.add_argument(
+        "before", metavar="LOGDIR|BEFORE", help="one graph file alone is optimized and compared"
+    )
+    diff.add_argument("after", metavar="AFTER", nargs="?")
+    diff.add_argument(
+        "--passes", action="store_true", help="replay Grappler to name the pass behind each change"
+    )
+    diff.add_argument(
+        "--timeout", type=_amount, default=300.0, metavar="SECONDS", help="for each replay"
+    )
+
+    placement = command(
+        "placement", "Show what ran where, what fell back to the CPU, and the copies.", "logdir"
+    )
+    placement.add_argument(
+        "--target", metavar="DEVICE", help="forecast the fallbacks on a device type, such as GPU"
+    )
+    command("report", "Show where the step's time goes, and what to try.", "logdir")
+    command("values", "Show the first NaN and the statistics of watched tensors.", "logdir")
+
+    compare = command("compare", "Compare two runs, or two ranges of steps.", "base", "new")
+    compare.add_argument("--by", choices=("type", "layer", "op", "phase", "device"), default="type")
+    compare.add_argument("--top", type=_count, help="list only this many")
+    compare.add_argument(
+        "--fail-above",
+        type=_amount,
+        metavar="PERCENT",
+        help="exit 1 if the step got slower by more, beyond noise",
+    )
+    for side in ("base", "new"):
+        compare.add_argument(f"--{side}-run", help=f"--run, for {side.upper()} alone")
+        compare.add_argument(
+            f"--{side}-step",
+            type=_step_ranges,
+            action="extend",
+            help=f"--step, for {side.upper()} alone",
+        )
+
+    imports = command("import", "Add profiles and graphs to a log directory.", narrows=False)
+    imports.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        help="XSpace, profiler folder, RunMetadata, GraphDef or SavedModel",
+    )
+    imports.add_argument("--logdir", required=True, metavar="DIR")
+    imports.add_argument("--run", help="the run's name; by default the file's")
+    imports.add_argument("--tag", help='by default "imported"')
+    export = command("export", "Write the steps as a trace that Perfetto opens.", "logdir")
+    export.add_argument(
+        "--out", required=True, metavar="FILE", help="JSON; gzipped if the name ends in .gz"
+    )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = _parser().parse_args(arguments)
+        # Imported late, so that --help and a mistyped flag answer at once.
+        commands = importlib.import_module("tb_optrace.cli.commands").COMMANDS
+        status = commands[options.command](options) or 0
+        sys.stdout.flush()
+        return int(status)
+    except OpTraceError as error:
+        print(f"tb-optrace: {printable(str(error))}", file=sys.stderr)
+        return USER_ERROR
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED

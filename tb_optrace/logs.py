@@ -1,0 +1,189 @@
+"""The page's answers, in Python."""
+
+import os
+from collections.abc import Collection, Iterable
+
+from tb_optrace.analysis import compare as comparing
+from tb_optrace.analysis import heatmap as heatmaps
+from tb_optrace.analysis.cost.estimate import coverage
+from tb_optrace.analysis.ops import GROUPINGS, Row
+from tb_optrace.errors import NotFoundError, OpTraceError
+from tb_optrace.queries import compare, diff, ops, overview, placement, steps, timeline, values
+from tb_optrace.queries.entries import listed_graphs
+from tb_optrace.queries.selection import Selection
+from tb_optrace.replay import launcher
+from tb_optrace.store.directory import DirectorySource
+from tb_optrace.store.store import Store
+
+Steps = int | Iterable[int | range] | None
+
+
+def load(
+    logdir: str | os.PathLike[str],
+    *,
+    run: str | None = None,
+    tag: str | None = None,
+    step: Steps = None,
+    worker: str | None = None,
+) -> "Logs":
+    """Opens the recordings in a local log directory. It needs no TensorFlow.
+
+    The keywords narrow what is read; `step` is a number, a range, or several of them.
+    """
+    selection = Selection(Store(DirectorySource(logdir)), run, tag, worker, _ranges(step))
+    if not selection.recordings:
+        source = selection.store.source
+        damage = [text for folder in source.directories() for text in source.damage(folder)]
+        raise NotFoundError(
+            " ".join([f"there are no OpTrace recordings in {logdir}.", *damage[:1]])
+        )
+    return Logs(selection)
+
+
+class Logs:
+    """Lists of rows go straight into `pandas.DataFrame`. Times are microseconds; None is unknown."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+
+    def select(
+        self,
+        *,
+        run: str | None = None,
+        tag: str | None = None,
+        step: Steps = None,
+        worker: str | None = None,
+    ) -> "Logs":
+        """Another part of the same directory, as it is now. What is not given stays as it was."""
+        old = self._selection
+        ranges = old.ranges if step is None else _ranges(step)
+        return Logs(
+            Selection(old.store, run or old.run, tag or old.tag, worker or old.worker, ranges)
+        )
+
+    def runs(self) -> list[Row]:
+        """Each run and tag, with its workers and its recorded steps."""
+        return steps.recording_rows(self._selection)
+
+    def steps(self) -> list[Row]:
+        """Each timed step, with its wall time split into parts that add up."""
+        return steps.step_rows(self._selection)
+
+    def notices(self) -> list[Row]:
+        """Capture faults, skipped records, and what tracing cost."""
+        return steps.notices(self._selection)
+
+    def losses(self) -> list[str]:
+        """Which of the records that were asked for so far are missing or unreadable."""
+        return list(steps.losses(self._selection))
+
+    def ops(self, by: str = "op") -> list[Row]:
+        """Summed over the steps, by "op", "type", "layer", "phase" or "device"."""
+        return ops.op_table(self._selection, _one_of(by, GROUPINGS))
+
+    def cost_coverage(self) -> float | None:
+        """The share of op time whose FLOPs are known."""
+        return coverage(self.ops())
+
+    def heatmap(
+        self, rows: str = "type", columns: str = "step", measure: str = "total"
+    ) -> list[Row]:
+        """A row for each cell."""
+        chosen = (
+            _one_of(rows, heatmaps.ROWS),
+            _one_of(columns, heatmaps.COLUMNS),
+            _one_of(measure, heatmaps.UNITS),
+        )
+        return heatmaps.as_rows(
+            ops.heatmap(self._selection, heatmaps.Options(*chosen, max_columns=2**31))
+        )
+
+    def diff(
+        self,
+        passes: bool = False,
+        *,
+        progress: launcher.Progress | None = None,
+        seconds: float = launcher.DEFAULT_SECONDS,
+    ) -> list[Row]:
+        """Each graph with its `changes`. `passes` names the pass behind each, and needs TensorFlow."""
+        selection, rows = self._selection, []
+        for listed in listed_graphs(selection):
+            if opened := selection.readable(listed.entry.key, diff.open_graph, selection, listed):
+                row = opened.row_with_passes(progress, seconds) if passes else opened.row()
+                rows.append({"run": listed.recording.run, "tag": listed.recording.tag, **row})
+        return rows
+
+    def placement(self, target: str | None = None) -> Row:
+        """`devices`, `fallbacks` and `transfers`. With a target such as "GPU", fallbacks are forecast."""
+        return placement.placement(self._selection, target)
+
+    def accounting(self) -> list[Row]:
+        """For each recording, where a usual step's time goes."""
+        return overview.accounting(self._selection)
+
+    def report(self) -> list[Row]:
+        """The findings, most time at stake first."""
+        return overview.findings(self._selection)
+
+    def timeline(self, step: int | None = None) -> list[Row]:
+        """The events of one step; by default, of the warm step of median length."""
+        found = timeline.timeline(self._one_recording(), step)
+        events, critical = found["events"], set(found["critical_path"])
+        rows = [
+            {
+                "step": found["step"],
+                **found["ops"][events["op"][index]],
+                "thread": found["tracks"][track]["thread"],
+                "start_us": events["start_us"][index],
+                "duration_us": events["duration_us"][index],
+                "critical": index in critical,
+            }
+            for index, track in enumerate(events["track"])
+        ]
+        return sorted(rows, key=lambda row: row["start_us"])
+
+    def trace_events(self) -> Iterable[Row]:
+        """The steps as the events of a JSON trace, which Perfetto opens."""
+        return timeline.trace_events(self._selection)
+
+    def compare(self, new: "Logs", by: str = "type") -> list[Row]:
+        """This as the base, against `new`: medians per step, largest change first."""
+        return list(self.comparison(new, by)["rows"])
+
+    def comparison(self, new: "Logs", by: str = "type", graphs: bool = False) -> Row:
+        """The `rows` of `compare`, with the step's `totals`, differing `settings` and `notes`."""
+        sides = self._one_recording(), new._one_recording()
+        result = compare.compare(*sides, _one_of(by, comparing.LABELS))
+        return result | {"graph": compare.compare_graphs(*sides)} if graphs else result
+
+    def values(self) -> Row:
+        """`first_non_finite`, the origins that were `masked`, and the statistics of all `tensors`."""
+        return self.diagnosis() | {"tensors": values.tensor_rows(self._selection)}
+
+    def diagnosis(self) -> Row:
+        """`values` without its `tensors`."""
+        return values.diagnosis(self._selection)
+
+    def _one_recording(self) -> Selection:
+        """Training, if that settles it."""
+        timed = [recording for recording in self._selection.recordings if recording.steps]
+        chosen = timed if len(timed) == 1 else [each for each in timed if each.tag == "train"]
+        if not timed:
+            raise NotFoundError("these recordings have no timed step")
+        if len(chosen) != 1:
+            names = ", ".join(f"{each.run}/{each.tag}" for each in timed[:8])
+            raise OpTraceError(f"there are several recordings ({names}); choose a run and a tag")
+        return self._selection.only(chosen[0])
+
+
+def _one_of(value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
+    return value
+
+
+def _ranges(step: Steps) -> list[range] | None:
+    if step is None:
+        return None
+    parts = step if isinstance(step, Iterable) and not isinstance(step, range) else [step]
+    return [part if isinstance(part, range) else range(part, part + 1) for part in parts]

@@ -1,0 +1,60 @@
+"""Statistics of the tensors of one step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tb_optrace.model.step import Floats
+
+# The columns of a statistics matrix. Runs merge by adding the first seven and by taking
+# the least of the rest. Sums and extremes are those of the finite elements.
+RUNS, ELEMENTS, NANS, INFS, ZEROS, SUM, SQUARES, LEAST, NEGATED_GREATEST, FIRST_BAD_RUN = range(10)
+COLUMNS = FIRST_BAD_RUN + 1
+NOT_RUN = np.array([0.0] * LEAST + [np.inf] * (COLUMNS - LEAST))
+
+UNCHECKED = -1
+PROBE = "probe"
+
+
+class WatchedTensor(NamedTuple):
+    node: str
+    port: int
+    type: str
+    dtype: str
+    replica: int
+    slot: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.node}:{self.port}" if self.port else self.node
+
+
+@dataclass(eq=False)
+class TensorTable:
+    """In the order in which the ops can run."""
+
+    tensors: Sequence[WatchedTensor]
+    function: str = ""
+    graph_key: str = ""
+
+
+class ValuesPart(NamedTuple):
+    table: TensorTable
+    # A row for each slot.
+    stats: Floats
+    # The last values that probes were asked to keep, by slot.
+    kept: dict[int, Floats]
+
+
+@dataclass(eq=False)
+class StepValues:
+    step: int
+    parts: list[ValuesPart] = field(default_factory=list)
+    is_forced: bool = False
+    worker: str = ""
+
+
+def not_run(slots: int) -> Floats:
+    return np.tile(NOT_RUN, (slots, 1))

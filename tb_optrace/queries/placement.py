@@ -1,0 +1,73 @@
+"""Where ops ran, and where they would."""
+
+from tb_optrace.analysis import kernels
+from tb_optrace.analysis import placement as analysis
+from tb_optrace.analysis.fallbacks import forecast
+from tb_optrace.analysis.ops import Row, op_rows
+from tb_optrace.analysis.workers import straggler, worker_rows
+from tb_optrace.errors import OpTraceError
+from tb_optrace.model.graph import GraphEntry, Graphs
+from tb_optrace.queries.entries import graphs_that_ran, read_graphs
+from tb_optrace.queries.selection import Selection
+from tb_optrace.replay import launcher, protocol
+
+
+def readable_graphs(selection: Selection) -> list[tuple[GraphEntry, Graphs]]:
+    read = ((listed.entry, read_graphs(selection, listed)) for listed in graphs_that_ran(selection))
+    return [(entry, graphs) for entry, graphs in read if graphs is not None]
+
+
+def placement(selection: Selection, target: str | None = None) -> Row:
+    """With a target, `fallbacks` is a forecast for that type of device."""
+    graphs = [(entry.function, each) for entry, each in readable_graphs(selection)]
+    steps = list(selection.totals()) if any(r.workers for r in selection.recordings) else []
+    workers = worker_rows([step for step in steps if step.info.is_warm] or steps)
+    result = analysis.placement(selection.usage, graphs)
+    result |= {
+        "workers": workers,
+        "straggler": straggler(workers),
+        "targets": sorted(
+            {
+                t
+                for _, each in graphs
+                for t in kernels.device_types(each.environment.get("kernels", {}))
+            }
+        ),
+        "forecast": False,
+        "target": None,
+    }
+    if target is not None:
+        target = target.upper()
+        graphs = [
+            (function, _with_kernel_facts(selection, each, target)) for function, each in graphs
+        ]
+        if not graphs:
+            raise OpTraceError("a forecast needs a graph, and these recordings have none")
+        fallbacks = forecast(op_rows(selection.usage), graphs, target)
+        result |= {"forecast": True, "target": target, "fallbacks": fallbacks}
+    return result
+
+
+def _with_kernel_facts(selection: Selection, graphs: Graphs, target: str) -> Graphs:
+    build = "that recorded this graph"
+    if "kernels" not in graphs.environment:
+        if not launcher.has_tensorflow():
+            raise OpTraceError(
+                "this graph was recorded without kernel facts, so a forecast needs TensorFlow"
+            )
+        facts = selection.store.cache.get(
+            ("kernels", graphs),
+            lambda: launcher.run_child(protocol.KERNELS, graphs),
+            lambda _: 2**20,
+        )
+        graphs, build = (
+            Graphs(graphs.before, graphs.after, environment=facts),
+            "that is installed here",
+        )
+    known = kernels.device_types(graphs.environment["kernels"])
+    if target not in known:
+        offer = f"it has them for {', '.join(known)}" if known else "it is a CPU-only build"
+        raise OpTraceError(
+            f"cannot forecast for {target}: the TensorFlow {build} has no {target} kernels; {offer}"
+        )
+    return graphs

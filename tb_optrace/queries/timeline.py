@@ -1,0 +1,60 @@
+"""Single steps, event by event."""
+
+from collections.abc import Iterator
+
+from tb_optrace.analysis import perfetto
+from tb_optrace.analysis import timeline as analysis
+from tb_optrace.analysis.ops import Row
+from tb_optrace.errors import NotFoundError
+from tb_optrace.model.graph import all_nodes, input_node
+from tb_optrace.model.step import Step
+from tb_optrace.queries.entries import listed_graphs
+from tb_optrace.queries.selection import Selection
+from tb_optrace.store.recording import Recording, Slot
+
+
+def timeline(selection: Selection, step: int | None = None) -> Row:
+    """Of the first worker that has the step. By default, the warm step of median length."""
+    recording, slot = _chosen(selection, step)
+    traced = selection.store.step(recording, slot)
+    return analysis.timeline(traced, _dependencies(selection, recording, traced))
+
+
+def trace_events(selection: Selection) -> Iterator[Row]:
+    steps = (
+        (f"{recording.run} {recording.tag}", step)
+        for recording, slot in selection.slots
+        if (
+            step := selection.readable(recording.steps[slot], selection.store.step, recording, slot)
+        )
+    )
+    return perfetto.trace_events(steps)
+
+
+def _chosen(selection: Selection, step: int | None) -> tuple[Recording, Slot]:
+    worker = None
+    if step is None and (steps := list(selection.totals())):
+        usual = sorted([s for s in steps if s.info.is_warm] or steps, key=lambda s: s.info.wall_ns)
+        step, worker = usual[len(usual) // 2].info.step, usual[len(usual) // 2].info.worker
+    for recording, slot in selection.slots:
+        if slot.step == step and worker in (None, slot.worker):
+            return recording, slot
+    raise NotFoundError(
+        "no step was timed in this range" if step is None else f"step {step} was not timed"
+    )
+
+
+def _dependencies(selection: Selection, recording: Recording, step: Step) -> analysis.Dependencies:
+    called = {call.graph_key for call in step.info.calls}
+    found: dict[str, dict[str, list[str]]] = {}
+    for _, entry in listed_graphs(selection):
+        if called and entry.key not in called:
+            continue
+        for key in (*entry.module_keys, entry.key):
+            if graphs := selection.readable(key, selection.store.graphs, recording, key):
+                inputs = found.setdefault(entry.function, {})
+                inputs.update(
+                    (n.name, [input_node(name) for name in n.input])
+                    for n in all_nodes(graphs.after)
+                )
+    return found
