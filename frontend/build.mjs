@@ -5,7 +5,7 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const BUDGET_KB = 120;
-const outdir = fileURLToPath(new URL("../tb_optrace/plugin/static", import.meta.url));
+const outdir = process.argv[2] ?? fileURLToPath(new URL("../tb_optrace/plugin/static", import.meta.url));
 const common = {
   absWorkingDir: fileURLToPath(new URL(".", import.meta.url)),
   bundle: true,
@@ -17,7 +17,7 @@ const common = {
 const styles = await build({ ...common, entryPoints: ["src/styles/index.css"] });
 const { outputFiles } = await build({
   ...common,
-  entryPoints: { index: "src/index.tsx" },
+  entryPoints: { index: "src/index.tsx", "layout-worker": "src/components/graph/layout-worker.ts" },
   outdir,
   format: "esm",
   target: "es2022",

@@ -160,8 +160,8 @@ def _destination(writer: Any) -> _Destination:
         raise TypeError(f"writer must be a summary writer or a folder, not {type(writer).__name__}")
     if writer not in _by_writer:
         # A TF2 writer made inside a graph can be driven only by a session, which we lack.
-        folder = tf_internals.graph_writer_folder(writer)
-        _by_writer[writer] = _destination(folder) if folder else _Destination(WriterSink(writer))
+        logdir = tf_internals.graph_writer_folder(writer)
+        _by_writer[writer] = _destination(logdir) if logdir else _Destination(WriterSink(writer))
     return _by_writer[writer]
 
 

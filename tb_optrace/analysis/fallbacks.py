@@ -78,7 +78,7 @@ def forecast(rows: Sequence[Row], graphs: Sequence[tuple[str, Graphs]], target: 
                 continue
             if reason := _reason(each, node.proto, target, may_colocate=False):
                 row = timed.get((function, node.name)) or timed.get((function, name)) or {}
-                identity = {"name": node.name, "type": node.op, "layer": layer_of_name(name)}
+                identity: Row = {"name": node.name, "type": node.op, "layer": layer_of_name(name)}
                 identity |= {"function": function, "device": None, "count": row.get("count")}
                 requested = device_name(node.proto.device) or None
                 found[function, node.name] = _row(

@@ -9,7 +9,9 @@ from tb_optrace.analysis.ops import Row, Usage, group_rows, known_sum, op_rows
 from tb_optrace.analysis.transfers import transfers
 from tb_optrace.model.graph import Graphs
 from tb_optrace.model.names import (
+    EAGER,
     NOT_CREDITED,
+    UNPLACED,
     device_name,
     device_type,
     is_accelerator,
@@ -32,6 +34,8 @@ def placement(usage: Usage, graphs: Named) -> Row:
     return {
         "steps": usage.steps,
         "accelerator": target,
+        # Without a graph, a trace does not say where a host op was placed.
+        "is_known": bool(graphs) and all(row["device"] != UNPLACED or row["function"] == EAGER for row in rows),
         "devices": devices,
         "fallbacks": fallbacks(rows, graphs, copies, target) if target else [],
         "transfers": copies,

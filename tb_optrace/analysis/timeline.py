@@ -59,8 +59,8 @@ def critical_path(step: Step, dependencies: Dependencies) -> list[int]:
         for op in ops
     ]
     runs: dict[tuple[str, str], list[int]] = {}
-    for index in by_end:
-        runs.setdefault(nodes[rows[index]], []).append(index)
+    for event in by_end:
+        runs.setdefault(nodes[rows[event]], []).append(event)
 
     def last_before(indices: list[int], index: int) -> int | None:
         at = bisect.bisect_right(

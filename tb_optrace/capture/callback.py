@@ -169,8 +169,10 @@ class OpTraceCallback(keras.callbacks.Callback):
 
     def _finish(self, attribute: str = "") -> None:
         main = self._active.get(attribute)
-        if main and self._fixed and main.next_step > main.first_step:
-            if missed := self._fixed.missed(main.first_step, main.next_step - 1):
+        has_run = main is not None and main.next_step > main.first_step
+        if main and has_run and self._fixed:
+            missed = self._fixed.missed(main.first_step, main.next_step - 1)
+            if missed:
                 main.recorder.outbox.warn_once("window", f"Not recorded: {missed}.")
         active, self._active, self._is_fitting = self._active, {}, False
         for hook in active.values():

@@ -8,7 +8,7 @@ from typing import Any
 def worker_name(strategy: Any = None) -> str:
     """Such as `worker-1`; empty for a run of one process."""
     resolver = getattr(strategy, "cluster_resolver", None)
-    if getattr(resolver, "task_type", None) and resolver.task_id is not None:
+    if resolver and resolver.task_type and resolver.task_id is not None:
         return f"{resolver.task_type}-{resolver.task_id}"
     try:
         task = json.loads(os.environ["TF_CONFIG"])["task"]

@@ -53,9 +53,9 @@ class Outbox:
             self.note("dropped", text, "warning")
         try:
             with self._lock:
+                listed: list[Entry] = [*entries, *self._entries.values(), *self._notices.values()]
                 self._entry_records = {
-                    entry: self._entry_records.get(entry) or self.maker.entry(entry)
-                    for entry in (*entries, *self._entries.values(), *list(self._notices.values()))
+                    entry: self._entry_records.get(entry) or self.maker.entry(entry) for entry in listed
                 }
                 shared = blob_records({**self._blobs, **(blobs or {})})
                 batch = [*shared, *self._entry_records.values(), *records]

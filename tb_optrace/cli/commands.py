@@ -73,12 +73,10 @@ def placement(options: Namespace) -> None:
     print_table(found["fallbacks"], "cost_us copies name type requested explanation", title)
     if found["forecast"] and not found["fallbacks"]:
         say(f"Forecast, not a measurement: every op has a {found['target']} kernel.")
+    elif not found["accelerator"]:
+        say("There was no accelerator to fall back from. --target GPU gives a forecast.")
     elif not found["fallbacks"]:
-        say(
-            "No op fell back to the CPU."
-            if found["accelerator"]
-            else "There was no accelerator. --target GPU gives a forecast."
-        )
+        say("No op fell back to the CPU." if found["is_known"] else "Fallbacks are not known without a graph.")
     print_table(found["moved"], "name type requested device", "Not placed where requested")
     print_table(
         found["transfers"],

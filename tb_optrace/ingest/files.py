@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
@@ -37,7 +37,7 @@ class GraphFile(NamedTuple):
     roots: list[str]
 
 
-Content = GraphFile | RunMetadata | profile_pb2.Space
+Content: TypeAlias = GraphFile | RunMetadata | profile_pb2.Space
 
 
 def read_graph(path: str | os.PathLike[str]) -> GraphFile:

@@ -94,8 +94,8 @@ class Module:
                 return Credit(origin.op_name, op_type, instruction.opcode in _CONTROL_FLOW)
         if self._serves_only_us(instruction):
             return Credit(OWN_SCOPE, instruction.opcode)
-        if origin := self._origin_by_layout(instruction):
-            return Credit(origin.op_name, origin.op_type)
+        if lent := self._origin_by_layout(instruction):
+            return Credit(lent.op_name, lent.op_type)
         return uncredited(heavy[0].opcode if heavy else instruction.opcode)
 
     def _serves_only_us(self, instruction: pb.HloInstruction) -> bool:

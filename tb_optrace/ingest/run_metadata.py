@@ -74,12 +74,12 @@ def join_partitions(partitions: list[GraphDef]) -> GraphDef:
         for node in nodes
         if node.op in ("_Send", "_HostSend") and node.input and "tensor_name" in node.attr
     }
-    sources, transfers = {}, set()
+    sources, transfers = {}, set[str]()
     for node in nodes:
-        if node.op in ("_Recv", "_HostRecv") and "tensor_name" in node.attr:
-            if send := sent.get(node.attr["tensor_name"].s):
-                sources[node.name] = send.input[0]
-                transfers.update((node.name, send.name))
+        is_receive = node.op in ("_Recv", "_HostRecv") and "tensor_name" in node.attr
+        if is_receive and (send := sent.get(node.attr["tensor_name"].s)):
+            sources[node.name] = send.input[0]
+            transfers.update((node.name, send.name))
     joined = GraphDef()
     for node in nodes:
         if node.name not in transfers:
@@ -112,7 +112,8 @@ def _interval_ns(stats: NodeExecStats) -> tuple[int, int]:
 def _add_executor(trace: Trace, stats: DeviceStepStats, types: Mapping[str, str]) -> None:
     device = device_name(stats.device)
     for node in stats.node_stats:
-        if node.node_name in ("_SOURCE", "_SINK"):
+        # These are the executor's own: no op of the graph, but part of an accelerator's launch time.
+        if node.node_name in ("_SOURCE", "_SINK") and not is_accelerator(device):
             continue
         label = _LABEL_TYPE.search(node.timeline_label)
         op_type = label[1] if label else types.get(node.node_name, "unknown")

@@ -17,7 +17,7 @@ _PREDICATES = ("Equal", "NotEqual", "Less", "Greater", "Logical", "IsNan", "IsIn
 
 
 def type_name(dtype: int) -> str:
-    return _TYPE_NAMES.get(dtype, f"type {dtype}")
+    return str(_TYPE_NAMES.get(dtype, f"type {dtype}"))
 
 
 def dimensions(shape: TensorShapeProto) -> list[int | None] | None:

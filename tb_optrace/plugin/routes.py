@@ -63,7 +63,7 @@ def _values(params: Params) -> Row:
 
 
 def _tensors(params: Params) -> list[Row]:
-    exact = {name: value for name in ("name", "layer") if (value := params.optional(name))}
+    exact = {name: value for name in ("name", "layer", "phase") if (value := params.optional(name))}
     return filter_rows(values.tensor_rows(params.selection()), exact)
 
 

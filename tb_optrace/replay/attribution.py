@@ -87,9 +87,8 @@ def pass_of(change: Change, diff: Diff, result: Mapping[str, Any]) -> str | None
     made: Mapping[str, str] = result["made"]
     itself, inputs, controls = result["first"]
     # A duplicate of a folded node is merged first, but it is folding that it is listed for.
-    products = change.after or [diff.replacements.get(change.before[0])] * (
-        change.kind == kinds.FOLDED
-    )
+    shared = diff.replacements.get(change.before[0]) if change.kind == kinds.FOLDED and change.before else None
+    products = change.after or [shared]
     candidates = [made.get(f"{_key(node.name)}:{node.op}") for node in products[:1] if node]
     candidates += [itself.get(_key(node.name)) for node in (*change.before, *change.after)]
     edges = controls if change.kind == kinds.PRUNED else inputs

@@ -1,11 +1,13 @@
 /** The answers of the routes, as docs/http.md defines them. `null` is "not measured". */
 import type { Unit } from "../lib/format";
+import type { GraphNode } from "./graph-types";
 
 export interface Recording {
   run: string;
   tag: string;
   workers: string[];
   steps: number[];
+  value_steps: number[];
 }
 
 /** Which steps a route reads. */
@@ -51,6 +53,8 @@ export interface Figures {
   launch_us: number | null;
   copy_us: number | null;
   pipeline_us: number | null;
+  flops_per_s: number | null;
+  bytes_per_s: number | null;
 }
 
 export interface GroupRow extends Figures {
@@ -70,6 +74,7 @@ export interface OpRow extends GroupRow {
 
 export interface Table<Row> {
   steps: number;
+  cost_coverage: number | null;
   rows: Row[];
 }
 
@@ -79,39 +84,11 @@ export interface OpDetail {
   shapes: string[] | null;
   kernels: { name: string; count: number; total_us: number | null }[];
   graph: string | null;
-  attributes: Record<string, string> | null;
-  inputs: string[] | null;
-  source: { file: string; line: number; function: string }[] | null;
+  node: GraphNode | null;
 }
 
-export interface Graph {
-  key: string;
+export interface Frame {
+  file: string;
+  line: number;
   function: string;
-  source: "runtime" | "replayed" | "file";
-  signature: string | null;
-  compile_mode: string | null;
-  before_nodes: number | null;
-  after_nodes: number | null;
-  note: string | null;
-}
-
-export interface OpTypeCount {
-  type: string;
-  before: number;
-  after: number;
-}
-
-export interface Change {
-  id: number | string;
-  kind: string;
-  status: "removed" | "added" | "changed";
-  before: string[];
-  after: string[];
-  sentence: string;
-  time_us: number | null;
-}
-
-export interface Diff extends Graph {
-  op_types: OpTypeCount[];
-  changes: Change[];
 }

@@ -20,7 +20,7 @@ export function useQuery<T, P extends Params = Params>(route: string, params: P)
   const [retries, setRetries] = useState(0);
   const [last, setLast] = useState<Pick<Query<T, P>, "answer" | "error"> & { url?: string }>({});
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `url` stands for `params`, and the counters exist to ask again.
+  // `url` stands for `params`, and the counters exist to ask again.
   useEffect(() => {
     const request = new AbortController();
     fetchJson<T>(url, request.signal).then(

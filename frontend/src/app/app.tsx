@@ -68,7 +68,7 @@ function Workspace({ recordings, fallback }: { recordings: Recording[]; fallback
   const steps = recording.steps.filter(
     (step) => step >= (scope.from ?? step) && step <= (scope.to ?? step),
   );
-  const view = viewById(selection.view);
+  const view = viewById(selection.view ?? (recording.steps.length > 0 ? undefined : "diff"));
   return (
     <div class="workspace">
       <Sidebar recordings={recordings} recording={recording} scope={scope} shown={steps.length} />
@@ -80,6 +80,7 @@ function Workspace({ recordings, fallback }: { recordings: Recording[]; fallback
           ) : (
             <view.Component
               key={JSON.stringify([scope.run, scope.tag])}
+              recordings={recordings}
               recording={recording}
               scope={scope}
               selection={selection}
@@ -88,7 +89,13 @@ function Workspace({ recordings, fallback }: { recordings: Recording[]; fallback
         </div>
       </main>
       {selection.op && (
-        <OpPanel name={selection.op} scope={scope} selection={selection} view={view} />
+        <OpPanel
+          recording={recording}
+          name={selection.op}
+          scope={scope}
+          selection={selection}
+          view={view}
+        />
       )}
     </div>
   );

@@ -18,6 +18,8 @@ export function NoRecordings() {
       <pre>{KERAS_EXAMPLE}</pre>
       <p>In a loop of your own, wrap the step:</p>
       <pre>{LOOP_EXAMPLE}</pre>
+      <p>To bring in a profile that you already have:</p>
+      <pre>tb-optrace import FILE --logdir logs</pre>
       <p>
         Then press TensorBoard's reload button. If you have recorded already, check that{" "}
         <code>--logdir</code> contains the directory that you recorded to.

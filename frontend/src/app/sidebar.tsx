@@ -1,6 +1,6 @@
 import type { Notice, Recording, Scope } from "../api/types";
 import { useQuery } from "../api/use-query";
-import { Dropdown } from "../components/controls";
+import { Dropdown, NumberField } from "../components/controls";
 import { NO_OP } from "../detail/selected-op";
 import { select } from "../host/selection";
 import { formatCount, plural } from "../lib/format";
@@ -59,18 +59,12 @@ export function Sidebar({ recordings, recording, scope, shown }: Props) {
 
 function StepRange({ steps, scope, shown }: { steps: number[]; scope: Scope; shown: number }) {
   const bound = (key: "from" | "to", label: string, limit: number | undefined) => (
-    <label class="field">
-      <span class="label">{label}</span>
-      <input
-        // Uncontrolled, so that a reload does not erase a half-typed number.
-        ref={(input) => {
-          if (input && input !== document.activeElement) input.value = `${scope[key] ?? ""}`;
-        }}
-        type="number"
-        placeholder={`${limit}`}
-        onChange={(event) => select({ [key]: event.currentTarget.value })}
-      />
-    </label>
+    <NumberField
+      label={label}
+      hint={`${limit}`}
+      value={scope[key]}
+      onChange={(step) => select({ [key]: step?.toString() })}
+    />
   );
   const narrowed = scope.from !== undefined || scope.to !== undefined;
   return (
@@ -82,7 +76,7 @@ function StepRange({ steps, scope, shown }: { steps: number[]; scope: Scope; sho
       <p class="hint step-count">
         <span>
           {narrowed && `${formatCount(shown)} of `}
-          {plural(steps.length, "recorded step")}
+          {plural(steps.length, "timed step")}
         </span>
         {narrowed && (
           <button

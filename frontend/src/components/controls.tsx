@@ -1,5 +1,6 @@
 /** Labelled form controls, all native underneath so that keyboards and screen readers work. */
 import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { type Params, routeUrl } from "../api/client";
 
 interface ControlProps<T> {
   label: string;
@@ -92,5 +93,31 @@ export function CloseButton({ label, onClick }: { label: string; onClick(): void
     <button type="button" class="close" aria-label={label} title={label} onClick={onClick}>
       ×
     </button>
+  );
+}
+
+/** `route` is also the name of the saved file. */
+export function Download(props: { route: string; params: Params; children?: string }) {
+  return (
+    <a class="button trailing" href={routeUrl(props.route, props.params)} download={props.route}>
+      {props.children ?? "Download CSV"}
+    </a>
+  );
+}
+
+export function NumberField(props: ControlProps<number | undefined> & { hint: string }) {
+  return (
+    <label class="field number">
+      <span class="label">{props.label}</span>
+      <input
+        // Uncontrolled, so that a reload does not erase a half-typed number.
+        ref={(input) => {
+          if (input && input !== document.activeElement) input.value = `${props.value ?? ""}`;
+        }}
+        type="number"
+        placeholder={props.hint}
+        onChange={({ currentTarget: { value } }) => props.onChange(value ? +value : undefined)}
+      />
+    </label>
   );
 }

@@ -44,7 +44,7 @@ export function VirtualTable<Row>(props: Props<Row>) {
 
   // A row selected from elsewhere, by a link or the URL, may be far out of view.
   const selectedRow = isSelected && rows.find(isSelected);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a reload or a sort must not scroll.
+  // A reload or a sort must not scroll.
   useLayoutEffect(() => {
     if (selectedRow) moveTo(rows.indexOf(selectedRow));
   }, [selectedRow && rowKey(selectedRow)]);

@@ -1,7 +1,6 @@
-import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import { RequestError } from "../api/client";
-import type { OpDetail, OpRow, Scope } from "../api/types";
+import type { OpDetail, OpRow, Recording, Scope } from "../api/types";
 import { useQuery } from "../api/use-query";
 import { CloseButton } from "../components/controls";
 import { type Fact, FactList } from "../components/fact-list";
@@ -10,6 +9,7 @@ import { select } from "../host/selection";
 import {
   formatBytes,
   formatCount,
+  formatFlopRate,
   formatFlops,
   formatShare,
   formatTime,
@@ -18,11 +18,14 @@ import {
 import type { Selection } from "../lib/hash";
 import { VIEWS } from "../views/registry";
 import type { View } from "../views/view";
+import { NodeDetails, NodeOfGraph } from "./node-details";
+import { Lines, Part } from "./parts";
 import { NO_OP } from "./selected-op";
 import { StepSeries } from "./step-series";
 
 interface Props {
   name: string;
+  recording: Recording;
   scope: Scope;
   selection: Selection;
   view: View;
@@ -34,7 +37,7 @@ function closeOnEscape(event: KeyboardEvent) {
   if (event.key === "Escape" && !typing) select(NO_OP);
 }
 
-export function OpPanel({ name, scope, selection, view }: Props) {
+export function OpPanel({ name, recording, scope, selection, view }: Props) {
   const query = useQuery<OpDetail>("op", {
     ...scope,
     name,
@@ -52,10 +55,20 @@ export function OpPanel({ name, scope, selection, view }: Props) {
         <h2>{name}</h2>
         <CloseButton label="Close the op's details" onClick={() => select(NO_OP)} />
       </header>
-      {neverRan ? (
-        <p class="hint">No op of this name was timed in the selected steps.</p>
+      {selection.side !== "before" && !neverRan && (
+        <Loaded query={query}>
+          {(detail) => (
+            <Timing recording={recording} detail={detail} view={view} withNode={!selection.side} />
+          )}
+        </Loaded>
+      )}
+      {selection.side && selection.graph ? (
+        <NodeOfGraph
+          params={{ ...scope, graph: selection.graph, name, side: selection.side }}
+          withIdentity={selection.side === "before" || neverRan}
+        />
       ) : (
-        <Loaded query={query}>{(detail) => <Details detail={detail} view={view} />}</Loaded>
+        neverRan && <p class="hint">No op of this name was timed in the selected steps.</p>
       )}
     </aside>
   );
@@ -82,18 +95,29 @@ function figures(op: OpRow): Fact[] {
     ["Copies", Boolean(op.copy_us) && formatTime(op.copy_us)],
     ["Arithmetic", op.flops !== null && formatFlops(op.flops)],
     ["Bytes moved", op.bytes !== null && formatBytes(op.bytes)],
+    ["Achieved", Boolean(op.flops_per_s) && formatFlopRate(op.flops_per_s)],
   ];
 }
 
-function Details({ detail, view }: { detail: OpDetail; view: View }) {
+function Timing({
+  detail,
+  view,
+  recording,
+  withNode,
+}: {
+  detail: OpDetail;
+  view: View;
+  recording: Recording;
+  withNode: boolean;
+}) {
   const { op, series, kernels } = detail;
-  const attributes = Object.entries(detail.attributes ?? {});
   return (
     <>
       <FactList facts={identity(op)} />
       <nav aria-label="This op in other views">
+        <span class="hint">Show in</span>
         {VIEWS.map((other) => {
-          const keys = other !== view && other.locate(detail);
+          const keys = other !== view && other.locate(detail, recording);
           return (
             keys && (
               <button
@@ -102,7 +126,7 @@ function Details({ detail, view }: { detail: OpDetail; view: View }) {
                 class="button"
                 onClick={() => select({ ...keys, view: other.id })}
               >
-                Show in {other.title}
+                {other.title}
               </button>
             )
           );
@@ -126,39 +150,10 @@ function Details({ detail, view }: { detail: OpDetail; view: View }) {
           </ul>
         </Part>
       )}
-      <Lines
-        title="Source, innermost first"
-        lines={detail.source?.map(({ file, line, function: name }) => `${file}:${line} in ${name}`)}
-      />
       <Lines title="Input shapes" lines={detail.shapes} />
-      <Lines title="Inputs" lines={detail.inputs} />
-      {attributes.length > 0 && (
-        <Part title="Attributes">
-          <FactList facts={attributes} />
-        </Part>
+      {withNode && detail.node && detail.graph && (
+        <NodeDetails node={detail.node} graph={detail.graph} />
       )}
     </>
-  );
-}
-
-function Part({ title, children }: { title: string; children: ComponentChildren }) {
-  return (
-    <section>
-      <h3>{title}</h3>
-      {children}
-    </section>
-  );
-}
-
-function Lines({ title, lines }: { title: string; lines: string[] | null | undefined }) {
-  if (!lines?.length) return null;
-  return (
-    <Part title={title}>
-      <ul class="names">
-        {lines.map((line, index) => (
-          <li key={index}>{line}</li>
-        ))}
-      </ul>
-    </Part>
   );
 }

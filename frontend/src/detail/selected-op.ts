@@ -1,4 +1,5 @@
 /** The op that the detail panel shows. Any view can select one. */
+import type { Side } from "../api/graph-types";
 import { select } from "../host/selection";
 import type { Selection } from "../lib/hash";
 
@@ -6,13 +7,23 @@ import type { Selection } from "../lib/hash";
 interface OpIdentity {
   name: string;
   function?: string | null;
-  device?: string;
+  device?: string | null;
 }
 
-export const NO_OP = { op: undefined, function: undefined, device: undefined };
+export const NO_OP = { op: undefined, function: undefined, device: undefined, side: undefined };
 
 export function selectOp(op: OpIdentity): void {
-  select({ op: op.name, function: op.function ?? undefined, device: op.device });
+  select({
+    ...NO_OP,
+    op: op.name,
+    function: op.function ?? undefined,
+    device: op.device ?? undefined,
+  });
+}
+
+/** A node of a graph, which may never have run. */
+export function selectNode(graph: string, name: string, side: Side): void {
+  select({ ...NO_OP, op: name, graph, side });
 }
 
 export function isSelectedOp(op: OpIdentity, selection: Selection): boolean {

@@ -2,7 +2,7 @@
 
 export const NOT_MEASURED = "–";
 
-export type Unit = "us" | "share" | "count" | "ratio";
+export type Unit = "us" | "share" | "count" | "ratio" | "flops_per_s" | "bytes_per_s";
 export type Formatter = (value: number | null) => string;
 
 const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
@@ -28,6 +28,18 @@ export const formatBytes = orNotMeasured((bytes) => inUnits(bytes, ["B", "kB", "
 export const formatFlops = orNotMeasured((flops) =>
   inUnits(flops, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"]),
 );
+export const formatFlopRate = orNotMeasured((rate) => `${formatFlops(rate)}/s`);
+export const formatByteRate = orNotMeasured((rate) => `${formatBytes(rate)}/s`);
+export const formatTimeChange = orNotMeasured(
+  (us) => `${us > 0 ? "+" : us < 0 ? "−" : ""}${formatTime(Math.abs(us))}`,
+);
+
+/** A tensor's value, which may be of any size. */
+export const formatNumber = orNotMeasured((value) => {
+  const size = Math.abs(value);
+  const isPlain = size === 0 || (size >= 0.001 && size < 99950);
+  return isPlain ? threeDigits.format(value) : value.toExponential(1).replace("e+", "e");
+});
 export const formatRatio = orNotMeasured((ratio) => `${threeDigits.format(ratio)}×`);
 
 /** A count that is averaged over steps can be a fraction. */
@@ -46,6 +58,8 @@ export const FORMAT_BY_UNIT: Record<Unit, Formatter> = {
   share: formatShare,
   count: formatCount,
   ratio: formatRatio,
+  flops_per_s: formatFlopRate,
+  bytes_per_s: formatByteRate,
 };
 
 export function formatChange(change: number): string {
@@ -64,4 +78,9 @@ export function shortDevice(device: string): string {
 
 export function formatFlag(flag: string): string {
   return flag.replaceAll("_", " ");
+}
+
+export function formatTensorType(dtype: string | null, shape: (number | null)[] | null): string {
+  const sizes = shape ? `[${shape.map((size) => size ?? "?").join(", ")}]` : ", shape not known";
+  return `${dtype ?? "type not known"}${sizes}`;
 }

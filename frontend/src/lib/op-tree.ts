@@ -37,6 +37,9 @@ function addFigures(a: Figures, b: Figures): Figures {
     launch_us: addMeasured(a.launch_us, b.launch_us),
     copy_us: addMeasured(a.copy_us, b.copy_us),
     pipeline_us: addMeasured(a.pipeline_us, b.pipeline_us),
+    // A rate is over the ops whose cost is known, which two groups' sums no longer tell.
+    flops_per_s: null,
+    bytes_per_s: null,
   };
 }
 

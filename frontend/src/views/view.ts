@@ -3,6 +3,7 @@ import type { OpDetail, Recording, Scope } from "../api/types";
 import type { Selection } from "../lib/hash";
 
 export interface ViewProps {
+  recordings: Recording[];
   recording: Recording;
   scope: Scope;
   selection: Selection;
@@ -18,5 +19,5 @@ export interface View {
   /** The view's URL keys that name things in one recording, and are cleared on leaving it. */
   recordingKeys: string[];
   /** The URL keys that bring an op into sight in this view, or null if it is not there. */
-  locate(detail: OpDetail): Selection | null;
+  locate(detail: OpDetail, recording: Recording): Selection | null;
 }

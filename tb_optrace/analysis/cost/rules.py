@@ -115,6 +115,15 @@ def _expanded(op: Operands) -> Cost:
         return Cost(0, None)
 
 
+def _random(op: Operands) -> Cost:
+    """The generator's own work is on integers; each element costs one conversion."""
+    try:
+        size = math.prod(op.constant(0))
+    except UnknownError:
+        size = op.output().size
+    return Cost(size, size * item_bytes(type_name(op.attribute("dtype"))))
+
+
 def _selected(op: Operands) -> Cost:
     """Reads no more than it writes."""
     try:
@@ -144,8 +153,9 @@ _for("AvgPoolGrad AvgPool3DGrad", contractions.average_pooling_gradient)
 _for(
     "Add AddV2 Sub Mul MulNoNan Div RealDiv DivNoNan FloorDiv FloorMod Mod Pow Maximum Minimum Neg "
     "Abs Sign Square Sqrt Reciprocal Exp Expm1 Log Log1p Sin Cos Tanh Sigmoid Erf Erfc Floor Ceil "
-    "Round Relu Relu6 LeakyRelu Elu Selu Softplus Softsign ReluGrad Relu6Grad LeakyReluGrad EluGrad "
-    "SelectV2 Xlogy Xdivy BitwiseAnd BitwiseOr BitwiseXor LogicalAnd LogicalOr LogicalNot",
+    "Round Relu Relu6 LeakyRelu Elu Selu Softplus Softsign ReluGrad Relu6Grad LeakyReluGrad "
+    "EluGrad SelectV2 Xlogy Xdivy BitwiseAnd BitwiseOr BitwiseXor LogicalAnd LogicalOr "
+    "LogicalNot",
     _elementwise(1),
 )
 _for("Rsqrt SquaredDifference SqrtGrad ClipByValue", _elementwise(2))
@@ -177,13 +187,15 @@ _for("ResourceApplyAdam ApplyAdam", _update(12, 7))
 _for(
     "Transpose ConcatV2 Pack Unpack Split SplitV ReverseV2 ZerosLike OnesLike Snapshot", _rearranged
 )
+_for("RandomUniform StatelessRandomUniform StatelessRandomUniformV2", _random)
 _for("Tile", _tile)
 _for("BroadcastTo Fill Pad PadV2 MirrorPad StridedSliceGrad OneHot", _expanded)
 _for("Slice StridedSlice GatherV2 GatherNd ResourceGather", _selected)
 # These pass a buffer or a handle on, or read only its shape.
 _for(
     "Reshape Squeeze ExpandDims Bitcast Identity IdentityN StopGradient ReadVariableOp Const NoOp "
-    "Shape ShapeN Size Rank VariableShape BroadcastGradientArgs _Arg _Retval Enter Exit Merge Switch "
-    "NextIteration LoopCond OptionalHasValue OptionalGetValue OptionalFromValue VariableV2",
+    "Shape ShapeN Size Rank VariableShape BroadcastGradientArgs VariableV2 _Arg _Retval "
+    "Enter Exit Merge Switch NextIteration LoopCond OptionalHasValue OptionalGetValue "
+    "OptionalFromValue TensorListPushBack TensorListPopBack TensorListGetItem TensorListSetItem",
     lambda op: (0, 0),
 )

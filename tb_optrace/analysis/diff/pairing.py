@@ -46,9 +46,9 @@ class Pairing:
                 self._pair(node, namesake)
         self._follow()
         for name, other in by_name.items():
-            node = before.nodes.get(name.removesuffix(evidence.COMPOSITION_SUFFIX))
-            if node is not None and node not in self.pairs and other not in self.originals:
-                self._replace(node, Tensor(other.name), 0)
+            last = before.nodes.get(name.removesuffix(evidence.COMPOSITION_SUFFIX))
+            if last is not None and last not in self.pairs and other not in self.originals:
+                self._replace(last, Tensor(other.name), 0)
         for only_unique, key in (
             (True, self._signature),
             (False, hashes.get),

@@ -19,6 +19,7 @@ _INSERTED_BY = {
     "memory": "to save memory",
     "group": "to bundle control dependencies between devices",
     "clone": "so that an XLA cluster has a copy of its own",
+    "replicate": "so that another device has a copy of its own",
     "scoped": "to pack tensors into one buffer",
     "folding": "to hold a folded constant inside its loop or branch",
 }
@@ -210,9 +211,9 @@ def _of_same_op(ledger: Ledger, change: Change) -> Verdict | None:
         and "float16" in change.detail.partition("→")[2]
     ):
         return kinds.REWRITTEN, f"{node.op} was switched to half precision"
-    if names <= {"N", "T"} and len(node.inputs) != len(other.inputs):
-        if node.op == "IdentityN" or node.op in ("AddN", "ConcatV2", "Merge", "ShapeN"):
-            return kinds.REWRITTEN, f"{node.op} has fewer or merged inputs"
+    is_variadic = node.op in ("IdentityN", "AddN", "ConcatV2", "Merge", "ShapeN")
+    if is_variadic and names <= {"N", "T"} and len(node.inputs) != len(other.inputs):
+        return kinds.REWRITTEN, f"{node.op} has fewer or merged inputs"
     return None
 
 

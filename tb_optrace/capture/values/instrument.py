@@ -103,7 +103,7 @@ class Instrumenter:
                 ]
         found = [each for each in found if each[-1].dtype in _FLOATS]
 
-        measured, parts = _Measured(), []
+        measured, parts = _Measured(), list[str]()
         slots = self._add_reductions(builder, found, is_compiled, parts)
         measured.slots = len(set(slots.values()))
         for name, op, _, _, output in found:

@@ -18,7 +18,7 @@ _RECORDS_PER_DOUBLING = 100
 
 def is_due(call: int) -> bool:
     """For a schedule of our own choosing: every step at first, then ever fewer."""
-    return call % 2 ** max(0, (call // _RECORDS_PER_DOUBLING).bit_length() - 1) == 0
+    return call % (1 << max(0, (call // _RECORDS_PER_DOUBLING).bit_length() - 1)) == 0
 
 
 class ValuesLog:

@@ -68,8 +68,8 @@ def any_exist() -> bool:
 
 def reset_all() -> None:
     eager_probes.clear()
-    for each in (*watches.values(), *probes.values()):
-        each.monitor.reset()
+    for monitor in [w.monitor for w in watches.values()] + [p.monitor for p in probes.values()]:
+        monitor.reset()
 
 
 def read_watches() -> Iterator[tuple[Watch, ValuesPart]]:

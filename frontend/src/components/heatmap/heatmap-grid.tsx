@@ -31,7 +31,7 @@ export function HeatmapGrid(props: Props) {
   const cursor =
     pointed && pointed.row < rows.length && pointed.column < columns.length ? pointed : null;
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the rest follows from these, and hovering must not repaint.
+  // The rest follows from these, and hovering must not repaint.
   useLayoutEffect(() => {
     if (canvas.current) paintCells(canvas.current, layout, props);
   }, [viewport, props.values, props.scale]);
@@ -55,7 +55,7 @@ export function HeatmapGrid(props: Props) {
   };
 
   // Picking a cell opens a list that takes some of the height, which could hide that very cell.
-  // biome-ignore lint/correctness/useExhaustiveDependencies: scrolling by hand must not snap back.
+  // Scrolling by hand must not snap back.
   useLayoutEffect(() => {
     if (picked) reveal(picked);
   }, [picked && rows[picked.row], picked?.column, viewport.height]);

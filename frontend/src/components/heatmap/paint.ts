@@ -1,4 +1,4 @@
-import { type ColourScale, textColourOn } from "../../lib/colour-scale";
+import { ALARM, type ColourScale, textColourOn } from "../../lib/colour-scale";
 import type { Formatter } from "../../lib/format";
 import type { Layout } from "./layout";
 
@@ -6,6 +6,8 @@ export interface Painting {
   values: (number | null)[][];
   scale: ColourScale;
   format: Formatter;
+  /** A cell whose count here is not zero is painted as not finite, whatever its value. */
+  faults?: number[][];
 }
 
 const WIDTH_FOR_FIGURES = 54;
@@ -26,22 +28,29 @@ export function paintCells(canvas: HTMLCanvasElement, layout: Layout, painting: 
   context.textBaseline = "middle";
   const gapColour = style.getPropertyValue("--background");
   const gap = toDevice(1);
+  const longest = Math.max(...painting.scale.ticks.map((tick) => painting.format(tick).length));
+  const figureWidth = Math.max(WIDTH_FOR_FIGURES, 7 * longest);
 
   for (const row of layout.visibleRows) {
     const top = toDevice(plotY(row));
     const height = toDevice(plotY(row + 1)) - top;
     for (const column of layout.visibleColumns) {
       const value = painting.values[row]?.[column] ?? null;
-      if (value === null) continue;
+      const isFaulty = Boolean(painting.faults?.[row]?.[column]);
+      if (value === null && !isFaulty) continue;
       // Edges snap to device pixels, or thin columns would blur into stripes.
       const left = toDevice(plotX(column));
       const width = Math.max(1, toDevice(plotX(column + 1)) - left);
-      const colour = painting.scale.ramp(painting.scale.position(value));
+      const colour = isFaulty ? ALARM : painting.scale.ramp(painting.scale.position(value ?? 0));
       context.fillStyle = colour;
       context.fillRect(left, top, width, height);
-      if (cellWidth >= WIDTH_FOR_FIGURES) {
+      if (cellWidth >= figureWidth) {
         context.fillStyle = textColourOn(colour);
-        context.fillText(painting.format(value), left + width / 2, top + height / 2);
+        context.fillText(
+          isFaulty ? "NaN/Inf" : painting.format(value),
+          left + width / 2,
+          top + height / 2,
+        );
       }
     }
   }

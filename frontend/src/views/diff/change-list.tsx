@@ -1,131 +1,156 @@
 import { useMemo, useState } from "preact/hooks";
-import type { Change } from "../../api/types";
+import type { Change, ChangeGroup, Changes } from "../../api/graph-types";
 import { PathText } from "../../components/cells";
-import { SearchBox, Segmented } from "../../components/controls";
 import { Message } from "../../components/message";
 import { type Column, rowOrder } from "../../components/table-columns";
 import { VirtualTable } from "../../components/virtual-table";
-import { select } from "../../host/selection";
 import { formatCount, formatTime } from "../../lib/format";
-import { oneOf, type Selection } from "../../lib/hash";
 import type { Sort } from "../../lib/sort";
-import { ChangeNodes } from "./change-nodes";
 
-const STATUSES = { all: "All", removed: "Removed", added: "Added", changed: "Changed" };
-
-function mainNode({ before, after }: Change): string {
-  return after[0] ?? before[0] ?? "";
+/** A group of like changes, or one change: under its group, or alone if it has no like. */
+interface Line {
+  key: string;
+  kind: string;
+  status: Change["status"];
+  text: string;
+  count: number;
+  pass: string | null;
+  time_us: number | null;
+  members: Change[];
+  depth: number;
+  expanded?: boolean;
 }
 
-const COLUMNS: Column<Change>[] = [
+const KIND: Column<Line> = {
+  key: "kind",
+  title: "Kind",
+  width: 112,
+  dropOrder: 2,
+  value: ({ kind }) => kind,
+  render: ({ kind, status, depth }) => depth === 0 && <span class={`badge ${status}`}>{kind}</span>,
+};
+const PASS: Column<Line> = {
+  key: "pass",
+  title: "Pass",
+  width: 150,
+  dropOrder: 1,
+  value: ({ pass }) => pass,
+};
+const COLUMNS: Column<Line>[] = [
   {
-    key: "status",
-    title: "Status",
-    width: 82,
-    value: ({ status }) => status,
-    render: ({ status }) => <span class={`badge ${status}`}>{status}</span>,
-  },
-  {
-    key: "node",
-    title: "Node",
-    width: 180,
-    grow: 1,
-    value: mainNode,
-    render: (change) => <PathText text={mainNode(change)} />,
-  },
-  { key: "kind", title: "Kind", width: 100, dropOrder: 2, value: ({ kind }) => kind },
-  {
-    key: "sentence",
+    key: "text",
     title: "What happened",
-    width: 220,
-    grow: 1.2,
-    dropOrder: 1,
-    value: ({ sentence }) => sentence,
+    width: 260,
+    grow: 1,
+    value: ({ text }) => text,
+    render: ({ text, depth }) =>
+      depth > 0 ? <PathText text={text} /> : <span title={text}>{text}</span>,
+  },
+  {
+    key: "count",
+    title: "Times",
+    width: 68,
+    numeric: true,
+    value: ({ count }) => count,
+    render: ({ count, depth }) => depth === 0 && formatCount(count),
   },
   {
     key: "time",
     title: "Time / step",
     help: "Mean time per step of what the nodes became",
-    width: 96,
+    width: 100,
     numeric: true,
     value: ({ time_us }) => time_us,
     render: ({ time_us }) => formatTime(time_us),
   },
 ];
 
-function mentions(change: Change, text: string): boolean {
-  const wanted = text.toLowerCase();
-  return [...change.before, ...change.after, change.kind, change.sentence].some((field) =>
-    field.toLowerCase().includes(wanted),
-  );
+interface Props {
+  diff: Changes;
+  search: string;
+  /** By change id, once a replay has named them. */
+  passes?: (string | null)[] | null;
+  withKinds?: boolean;
+  selected?: number;
+  onPick?(change: Change): void;
 }
 
-export function ChangeList({ changes, selection }: { changes: Change[]; selection: Selection }) {
+function mentions(change: Change, wanted: string): boolean {
+  const fields = [...change.before, ...change.after, change.kind, change.sentence];
+  return fields.some((field) => field.toLowerCase().includes(wanted));
+}
+
+export function ChangeList({ diff, search, passes, withKinds = true, selected, onPick }: Props) {
   const [sort, setSort] = useState<Sort>({ key: "time", descending: true });
-  const status = oneOf(selection.status, STATUSES);
-  const search = selection.node ?? "";
-  const found = useMemo(
-    () => changes.filter((change) => mentions(change, search)),
-    [changes, search],
-  );
-  const withStatus = (wanted: string) =>
-    found.filter((change) => wanted === "all" || change.status === wanted);
-  const rows = withStatus(status).sort(rowOrder(COLUMNS, sort));
-  const selected = changes.find(({ id }) => `${id}` === selection.change);
-  const statusesWithCounts = Object.entries(STATUSES).map(([key, title]) => [
-    key,
-    `${title} ${formatCount(withStatus(key).length)}`,
-  ]);
+  const [opened, setOpened] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const columns = [
+    ...COLUMNS.slice(0, 1),
+    ...(withKinds ? [KIND] : []),
+    ...(passes ? [PASS] : []),
+    ...COLUMNS.slice(1),
+  ];
+
+  const groups = useMemo(() => {
+    const byId = new Map(diff.changes.map((change) => [change.id, change]));
+    const line = (group: ChangeGroup, members: Change[], depth: number): Line => {
+      const times = members.flatMap(({ time_us }) => time_us ?? []);
+      const [first] = members as [Change];
+      return {
+        key: `${depth} ${depth > 0 ? first.id : group.kind + group.sentence}`,
+        kind: group.kind,
+        status: first.status,
+        text: depth > 0 ? (first.before[0] ?? first.after[0] ?? "") : group.sentence,
+        count: members.length,
+        pass: [...new Set(members.flatMap(({ id }) => passes?.[id] ?? []))].join(", ") || null,
+        time_us: times.length > 0 ? times.reduce((sum, time) => sum + time) : null,
+        members,
+        depth,
+      };
+    };
+    return diff.groups.flatMap((group) => {
+      const members = group.changes
+        .flatMap((id) => byId.get(id) ?? [])
+        .filter((change) => mentions(change, search.toLowerCase()));
+      const children = () => members.map((change) => line(group, [change], 1));
+      return members.length > 0 ? [{ head: line(group, members, 0), children }] : [];
+    });
+  }, [diff, search, passes]);
+
+  if (groups.length === 0) return <NoChanges searched={diff.changes.length > 0} />;
+  const order = rowOrder(columns, sort);
+  const lines = [...groups]
+    .sort((a, b) => order(a.head, b.head))
+    .flatMap(({ head, children }) => {
+      const expanded =
+        opened.get(head.key) ?? (search !== "" || head.members.some(({ id }) => id === selected));
+      return [{ ...head, expanded }, ...(expanded ? children().sort(order) : [])];
+    });
   return (
-    <section class="changes">
-      <div class="toolbar">
-        <SearchBox
-          label="Search"
-          hint="Node, op type or kind"
-          value={search}
-          onChange={(node) => select({ node })}
-        />
-        <Segmented
-          label="Changes"
-          value={status}
-          options={Object.fromEntries(statusesWithCounts)}
-          onChange={(status) => select({ status })}
-        />
-      </div>
-      {rows.length === 0 ? (
-        <NoChanges filtered={changes.length > 0} />
-      ) : (
-        <VirtualTable
-          label="Changes"
-          columns={COLUMNS}
-          rows={rows}
-          rowKey={({ id }) => id}
-          sort={sort}
-          onSort={setSort}
-          isSelected={(change) => change === selected}
-          onActivate={({ id }) => select({ change: `${id}` })}
-        />
-      )}
-      {selected && <ChangeNodes change={selected} />}
-    </section>
+    <VirtualTable<Line>
+      label="Changes"
+      columns={columns}
+      rows={lines}
+      rowKey={({ key }) => key}
+      sort={sort}
+      onSort={setSort}
+      outline={(line) => line}
+      isSelected={({ depth, members }) => depth > 0 && members[0]?.id === selected}
+      onActivate={({ key, depth, expanded, members: [first] }) => {
+        if (depth === 0) setOpened(new Map(opened).set(key, !expanded));
+        if (first && !expanded) onPick?.(first);
+      }}
+    />
   );
 }
 
-function NoChanges({ filtered }: { filtered: boolean }) {
-  return filtered ? (
+function NoChanges({ searched }: { searched: boolean }) {
+  return searched ? (
     <Message title="No change matches">
-      <p>A node that the optimizer left as it was is not listed.</p>
-      <button
-        type="button"
-        class="button"
-        onClick={() => select({ node: undefined, status: undefined })}
-      >
-        Show all changes
-      </button>
+      <p>A node that was left as it was is not listed here. The Nodes list finds any node.</p>
     </Message>
   ) : (
     <Message title="No changes to list">
-      <p>The optimizer left this graph as it was, or only one side of it was recorded.</p>
+      <p>The two graphs are the same, or only one of them was recorded.</p>
     </Message>
   );
 }

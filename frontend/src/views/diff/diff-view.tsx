@@ -1,28 +1,40 @@
-import type { Diff, Graph } from "../../api/types";
+import type { Diff, Graph } from "../../api/graph-types";
 import { useQuery } from "../../api/use-query";
-import { Dropdown } from "../../components/controls";
+import { Download, Dropdown, Segmented } from "../../components/controls";
+import { PAINTS } from "../../components/graph/colouring";
 import { Loaded } from "../../components/loaded";
 import { Message } from "../../components/message";
+import { NO_OP } from "../../detail/selected-op";
 import { select } from "../../host/selection";
-import { formatCount } from "../../lib/format";
+import { formatShare } from "../../lib/format";
+import { oneOf } from "../../lib/hash";
 import type { View, ViewProps } from "../view";
-import { ChangeList } from "./change-list";
-import { OpTypeCounts } from "./op-type-counts";
+import { DiffDrawing } from "./diff-drawing";
+import { DiffLists } from "./diff-lists";
+import { NO_FOCUS } from "./focus";
 
-const NO_FILTER = { change: undefined, node: undefined, status: undefined };
+const OF_ONE_GRAPH = { ...NO_FOCUS, node: undefined, open: undefined, subgraph: undefined };
+const LAYOUTS = { both: "Both", drawing: "Drawing", lists: "Lists" };
 
 export const diffView: View = {
   id: "diff",
   title: "Graph diff",
   Component: DiffView,
   needsSteps: false,
-  recordingKeys: ["graph", ...Object.keys(NO_FILTER)],
-  locate: ({ op, graph }) => (graph ? { ...NO_FILTER, graph, node: op.name } : null),
+  recordingKeys: ["graph", ...Object.keys(OF_ONE_GRAPH)],
+  locate: ({ node, graph }) =>
+    graph && node
+      ? {
+          ...OF_ONE_GRAPH,
+          graph,
+          ...(node.change ? { change: `${node.change.id}` } : { around: node.name }),
+        }
+      : null,
 };
 
 const SOURCES: Record<Graph["source"], string> = {
   runtime: "The graph that ran",
-  replayed: "Replayed: the optimizer was run again, so this may differ from what ran",
+  replayed: "Replayed, so it may differ from what ran",
   file: "Read from a file",
 };
 
@@ -45,42 +57,51 @@ function GraphDiff({
   graph,
 }: ViewProps & { graphs: Graph[]; graph: Graph }) {
   const query = useQuery<Diff>("diff", { ...scope, graph: graph.key });
+  const layout = oneOf(selection.layout, LAYOUTS);
+  const diff = query.answer?.params.graph === graph.key ? query.answer.data : undefined;
+  const suffixes = { graph: "", xla: " (XLA)", watch: " (what watch added)" };
   return (
     <>
       <div class="toolbar">
         <Dropdown
           label="Graph"
           value={graph.key}
-          options={graphs.map((option, index) => [
-            option.key,
+          options={graphs.map(({ key, function: name, compile_mode }, index) => [
+            key,
             // A retraced function has several graphs under one name.
-            graphs.length > 1 ? `${index + 1}. ${option.function}` : option.function,
+            `${graphs.length > 1 ? `${index + 1}. ` : ""}${name}${suffixes[compile_mode]}`,
           ])}
-          onChange={(key) => select({ ...NO_FILTER, graph: key })}
+          onChange={(key) => select({ ...OF_ONE_GRAPH, ...NO_OP, graph: key })}
         />
-        <div class="field">
-          <span class="label">Nodes before and after</span>
-          <span class="headline">
-            {formatCount(graph.before_nodes)} → {formatCount(graph.after_nodes)}
-          </span>
-        </div>
+        <Segmented
+          label="Colour by"
+          value={oneOf(selection.paint, PAINTS)}
+          options={PAINTS}
+          onChange={(paint) => select({ paint })}
+        />
+        <Segmented
+          label="Show"
+          value={layout}
+          options={LAYOUTS}
+          onChange={(layout) => select({ layout })}
+        />
         <span class={`badge source ${graph.source}`}>{SOURCES[graph.source]}</span>
-        {graph.compile_mode && <span class="badge source">Compile mode: {graph.compile_mode}</span>}
-      </div>
-      {graph.signature && (
-        <p class="hint signature" title={graph.signature}>
-          Traced for <code>{graph.signature}</code>
-        </p>
-      )}
-      {graph.note && <p class="notice info">{graph.note}</p>}
-      <Loaded query={query}>
-        {(diff) => (
-          <div class="diff">
-            <OpTypeCounts counts={diff.op_types} />
-            <ChangeList changes={diff.changes} selection={selection} />
-          </div>
+        {diff && diff.explained !== null && (
+          <span class="badge source" title="Of the nodes that differ">
+            {formatShare(diff.explained)} explained
+          </span>
         )}
-      </Loaded>
+        <Download route="diff.csv" params={{ ...scope, graph: graph.key }} />
+      </div>
+      {graph.note && <p class="notice info">{graph.note}</p>}
+      <div class={`diff ${layout}`}>
+        {layout !== "lists" && <DiffDrawing scope={scope} graph={graph} selection={selection} />}
+        {layout !== "drawing" && (
+          <Loaded query={query}>
+            {(diff) => <DiffLists diff={diff} scope={scope} selection={selection} />}
+          </Loaded>
+        )}
+      </div>
     </>
   );
 }

@@ -1,30 +1,18 @@
-import { useState } from "preact/hooks";
-import type { OpTypeCount } from "../../api/types";
-import { type Column, rowOrder } from "../../components/table-columns";
-import { VirtualTable } from "../../components/virtual-table";
+import type { OpTypeCount } from "../../api/graph-types";
+import { columnsOf, SortedTable } from "../../components/sorted-table";
+import type { Column } from "../../components/table-columns";
 import { formatChange, formatCount } from "../../lib/format";
-import type { Sort } from "../../lib/sort";
 
-function countColumn(key: "before" | "after", title: string): Column<OpTypeCount> {
-  return {
-    key,
-    title,
-    width: 64,
-    numeric: true,
-    value: (row) => row[key],
-    render: (row) => formatCount(row[key]),
-  };
-}
-
+const { text, figure } = columnsOf<OpTypeCount>();
 const COLUMNS: Column<OpTypeCount>[] = [
-  { key: "type", title: "Op type", width: 110, grow: 1, value: ({ type }) => type },
-  countColumn("before", "Before"),
-  countColumn("after", "After"),
+  text("type", "Op type", { grow: 1 }),
+  figure("before", "Before", formatCount),
+  figure("after", "After", formatCount),
   {
     key: "change",
     title: "Change",
     help: "Sorts by the size of the change, whichever its sign",
-    width: 76,
+    width: 84,
     numeric: true,
     value: ({ before, after }) => Math.abs(after - before),
     render: ({ before, after }) => (
@@ -36,17 +24,5 @@ const COLUMNS: Column<OpTypeCount>[] = [
 ];
 
 export function OpTypeCounts({ counts }: { counts: OpTypeCount[] }) {
-  const [sort, setSort] = useState<Sort>({ key: "change", descending: true });
-  return (
-    <section class="op-type-counts">
-      <VirtualTable
-        label="Nodes by op type"
-        columns={COLUMNS}
-        rows={[...counts].sort(rowOrder(COLUMNS, sort))}
-        rowKey={({ type }) => type}
-        sort={sort}
-        onSort={setSort}
-      />
-    </section>
-  );
+  return <SortedTable label="Nodes by op type" columns={COLUMNS} rows={counts} sort="-change" />;
 }

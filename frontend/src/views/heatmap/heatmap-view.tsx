@@ -1,6 +1,6 @@
 import type { Heatmap } from "../../api/types";
 import { useQuery } from "../../api/use-query";
-import { Dropdown, Segmented } from "../../components/controls";
+import { Download, Dropdown, Segmented } from "../../components/controls";
 import { Loaded } from "../../components/loaded";
 import { select } from "../../host/selection";
 import type { View, ViewProps } from "../view";
@@ -26,13 +26,14 @@ export const heatmapView: View = {
 
 function HeatmapView({ recording, scope, selection }: ViewProps) {
   const { axes, measure, colour, merged } = readOptions(selection);
-  const query = useQuery<Heatmap, HeatmapParams>("heatmap", {
+  const params: HeatmapParams = {
     ...scope,
     rows: AXES[axes].rows,
     columns: AXES[axes].columns,
     measure,
     relative: colour === "ratio" ? 1 : undefined,
-  });
+  };
+  const query = useQuery<Heatmap, HeatmapParams>("heatmap", params);
   const offeredAxes = Object.entries(AXES).filter(
     ([key, { columns }]) => columns !== "worker" || recording.workers.length > 1 || key === axes,
   );
@@ -65,6 +66,7 @@ function HeatmapView({ recording, scope, selection }: ViewProps) {
             onChange={(merged) => select({ merged })}
           />
         )}
+        <Download route="heatmap.csv" params={params} />
       </div>
       <Loaded query={query}>
         {(heatmap, params) => (

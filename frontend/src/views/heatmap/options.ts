@@ -10,12 +10,21 @@ export const AXES = {
   "layer-step": { title: "Layer by step", rows: "layer", columns: "step" },
 } as const;
 
-export const MEASURES = { total: "Time", share: "Share", count: "Count", mean: "Mean" };
+export const MEASURES = {
+  total: "Time",
+  share: "Share",
+  count: "Count",
+  mean: "Mean",
+  flops_per_s: "FLOP/s",
+  bytes_per_s: "Bytes/s",
+};
 export const MEASURE_TITLES = {
   total: "Total time",
   share: "Share of op time",
   count: "Executions",
   mean: "Mean time per execution",
+  flops_per_s: "Achieved FLOP/s",
+  bytes_per_s: "Achieved bytes/s",
 };
 export const COLOURS = { log: "Log", linear: "Linear", ratio: "Row median" };
 export const MERGED = { mean: "Mean", peak: "Largest" };

@@ -1,10 +1,23 @@
 import type { Figures } from "../../api/types";
 import { PathText, ShareBar } from "../../components/cells";
 import type { Column } from "../../components/table-columns";
-import { formatCount, formatTime, shortDevice } from "../../lib/format";
+import {
+  type Formatter,
+  formatByteRate,
+  formatCount,
+  formatFlopRate,
+  formatTime,
+  shortDevice,
+} from "../../lib/format";
 import type { OpNode } from "../../lib/op-tree";
 
 export const DEFAULT_SORT = "-total_us";
+
+const FORMATS: Partial<Record<keyof Figures, Formatter>> = {
+  count: formatCount,
+  flops_per_s: formatFlopRate,
+  bytes_per_s: formatByteRate,
+};
 
 function figure(
   key: keyof Figures,
@@ -12,7 +25,7 @@ function figure(
   help: string,
   dropOrder?: number,
 ): Column<OpNode> {
-  const format = key === "count" ? formatCount : formatTime;
+  const format = FORMATS[key] ?? formatTime;
   return {
     key,
     title,
@@ -70,6 +83,11 @@ const ALWAYS: Column<OpNode>[] = [
 ];
 
 const WHEN_MEASURED = [
+  {
+    ...figure("flops_per_s", "FLOP/s", "Arithmetic, from the shapes, over the time", 5),
+    width: 112,
+  },
+  { ...figure("bytes_per_s", "Bytes/s", "Inputs and outputs, over the time", 6.5), width: 88 },
   figure("launch_us", "Launch", "Host time spent launching kernels; not part of Total", 5),
   figure("copy_us", "Copies", "Time in copies between devices", 5),
   figure("pipeline_us", "tf.data", "Time on tf.data's own threads; not part of Total", 6),

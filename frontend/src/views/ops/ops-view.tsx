@@ -1,18 +1,19 @@
 import { useMemo } from "preact/hooks";
-import { type Params, routeUrl } from "../../api/client";
+import type { Params } from "../../api/client";
 import type { GroupRow, OpRow, Table } from "../../api/types";
 import { useQuery } from "../../api/use-query";
-import { SearchBox, Segmented } from "../../components/controls";
+import { Download, SearchBox, Segmented } from "../../components/controls";
 import { Loaded } from "../../components/loaded";
 import { Message } from "../../components/message";
 import { select } from "../../host/selection";
-import { NOT_MEASURED, plural } from "../../lib/format";
+import { formatShare, NOT_MEASURED, plural } from "../../lib/format";
 import { oneOf, type Selection } from "../../lib/hash";
 import { buildOpTree, type Grouping, opNode } from "../../lib/op-tree";
 import { parseSort, type Sort, sortToText } from "../../lib/sort";
 import type { View, ViewProps } from "../view";
 import { DEFAULT_SORT } from "./op-columns";
 import { OpTable } from "./op-table";
+import { Roofline } from "./roofline";
 
 export const opsView: View = {
   id: "ops",
@@ -20,13 +21,16 @@ export const opsView: View = {
   Component: OpsView,
   needsSteps: true,
   recordingKeys: [],
-  locate: () => ({ group: undefined, search: undefined }),
+  locate: () => ({ group: undefined, search: undefined, form: undefined }),
 };
 
 const GROUPINGS = { op: "None", type: "Type", layer: "Layer", phase: "Phase", device: "Device" };
 
+const FORMS = { table: "Table", roofline: "Roofline" };
+
 function OpsView({ scope, selection }: ViewProps) {
   const group = oneOf(selection.group, GROUPINGS);
+  const form = oneOf(selection.form, FORMS);
   const filter = { ...scope, search: selection.search };
   const query = useQuery<Table<OpRow>>("ops", filter);
   return (
@@ -44,21 +48,23 @@ function OpsView({ scope, selection }: ViewProps) {
           options={GROUPINGS}
           onChange={(group) => select({ group })}
         />
-        <a
-          class="button trailing"
-          href={routeUrl("ops.csv", { ...filter, by: group })}
-          download="ops.csv"
-        >
-          Download CSV
-        </a>
+        <Segmented
+          label="Show as"
+          value={form}
+          options={FORMS}
+          onChange={(form) => select({ form })}
+        />
+        <Download route="ops.csv" params={{ ...filter, by: group }} />
       </div>
       <Loaded query={query}>
-        {({ rows, steps }, answered) =>
+        {({ rows, steps, cost_coverage }, answered) =>
           rows.length === 0 ? (
             <NoOps searched={Boolean(answered.search)} />
           ) : (
             <>
-              {group === "op" ? (
+              {form === "roofline" ? (
+                <Roofline ops={rows} selection={selection} />
+              ) : group === "op" ? (
                 <FlatOps ops={rows} selection={selection} />
               ) : (
                 <GroupedOps
@@ -71,7 +77,7 @@ function OpsView({ scope, selection }: ViewProps) {
               )}
               <p class="hint footer">
                 {plural(rows.length, "op")}, summed over {plural(steps, "step")}. “{NOT_MEASURED}”
-                is not measured.
+                is not measured. FLOPs are known for {formatShare(cost_coverage)} of the time.
               </p>
             </>
           )

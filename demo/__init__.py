@@ -1,0 +1,1 @@
+"""Small runs on generated data. `make demo` trains them all."""

@@ -1,0 +1,205 @@
+/** Before and after in one layout, panned and zoomed together. */
+import { select } from "d3-selection";
+import { type ZoomTransform, zoom, zoomIdentity, zoomTransform } from "d3-zoom";
+import type { ComponentChildren } from "preact";
+import { useContext, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { Box, Drawing, Side } from "../../api/graph-types";
+import { CurrentTheme } from "../../host/theme";
+import { formatTime, plural } from "../../lib/format";
+import type { Rect } from "../../lib/graph-layout";
+import { clamp } from "../../lib/windowing";
+import { ColourLegend } from "../heatmap/legend";
+import { Swatches } from "../swatches";
+import { colouring, INK, type Paint } from "./colouring";
+import { exportSvg } from "./export-svg";
+import { Picture } from "./picture";
+import { useLayout } from "./use-layout";
+
+interface Props {
+  drawing: Drawing;
+  titles: Partial<Record<Side, string>>;
+  paint: Paint;
+  /** What the drawing is of. A new subject is fitted into view; the same one keeps its place. */
+  subject: string;
+  isPicked(box: Box): boolean;
+  onActivate(box: Box, side: Side): void;
+  children?: ComponentChildren;
+}
+
+// Below this, text cannot be read, so a large picture opens at its top instead.
+const LEGIBLE_SCALE = 0.7;
+const MARGIN = 12;
+const PAN_STEP = 60;
+
+export function GraphPanes({ drawing, titles, paint, subject, children, ...props }: Props) {
+  const theme = useContext(CurrentTheme);
+  const { placed, failed } = useLayout(drawing);
+  const root = useRef<HTMLDivElement>(null);
+  const fitted = useRef<string | null>(null);
+  const anchor = useRef<{ id: number; rect: Rect } | null>(null);
+  const sides = Object.keys(titles) as Side[];
+  const canvases = () => [...(root.current?.querySelectorAll("svg") ?? [])];
+
+  const behaviour = useMemo(
+    () =>
+      zoom<SVGSVGElement, unknown>()
+        .scaleExtent([0.05, 3])
+        .on("zoom", ({ transform }: { transform: ZoomTransform }) => {
+          for (const svg of root.current?.querySelectorAll("svg") ?? []) {
+            select(svg).property("__zoom", transform);
+            svg.firstElementChild?.setAttribute("transform", `${transform}`);
+          }
+        }),
+    [],
+  );
+  const move = (to: (now: ZoomTransform, width: number, height: number) => ZoomTransform) => {
+    const [svg] = canvases();
+    if (svg)
+      behaviour.transform(select(svg), to(zoomTransform(svg), svg.clientWidth, svg.clientHeight));
+  };
+  const fit = (least: number) =>
+    move((_, width, height) => {
+      if (!placed) return zoomIdentity;
+      const { layout } = placed;
+      const fitting = Math.min(
+        (width - 2 * MARGIN) / layout.width,
+        (height - 2 * MARGIN) / layout.height,
+      );
+      const scale = clamp(fitting, least, 1.1);
+      const chief =
+        placed.drawing.boxes.find((box) => box.focused) ??
+        placed.drawing.boxes.find((box) => box.open);
+      const rect = (chief && layout.rects[chief.id]) ?? {
+        x: 0,
+        y: 0,
+        width: layout.width,
+        height: 0,
+      };
+      const offset = (room: number, whole: number, start: number, size: number) =>
+        whole * scale <= room
+          ? (room - whole * scale) / 2
+          : clamp(
+              Math.max(room / 2 - (start + size / 2) * scale, MARGIN - start * scale),
+              room - whole * scale - MARGIN,
+              MARGIN,
+            );
+      return zoomIdentity
+        .translate(
+          offset(width, layout.width, rect.x, rect.width),
+          offset(height, layout.height, rect.y, rect.height),
+        )
+        .scale(scale);
+    });
+  const scaleBy = (factor: number) => {
+    const [svg] = canvases();
+    if (svg) behaviour.scaleBy(select(svg), factor);
+  };
+
+  // Only a new layout may move the view.
+  useLayoutEffect(() => {
+    for (const svg of canvases()) select(svg).call(behaviour).on("dblclick.zoom", null);
+    const [held, now] = [anchor.current, anchor.current && placed?.layout.rects[anchor.current.id]];
+    if (placed && fitted.current !== subject) {
+      fitted.current = subject;
+      fit(LEGIBLE_SCALE);
+    } else if (held && now) {
+      const sideways = held.rect.x + held.rect.width / 2 - now.x - now.width / 2;
+      move((transform) => transform.translate(sideways, held.rect.y - now.y));
+    }
+    anchor.current = null;
+  }, [placed]);
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    const pan = (x: number, y: number) => () => move((now) => now.translate(x / now.k, y / now.k));
+    const actions: Record<string, () => void> = {
+      ArrowLeft: pan(PAN_STEP, 0),
+      ArrowRight: pan(-PAN_STEP, 0),
+      ArrowUp: pan(0, PAN_STEP),
+      ArrowDown: pan(0, -PAN_STEP),
+      "+": () => scaleBy(1.25),
+      "=": () => scaleBy(1.25),
+      "-": () => scaleBy(0.8),
+      "0": () => fit(0),
+    };
+    const action = actions[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+  };
+  const reach = ({ x, y, width }: Rect) =>
+    move((now, paneWidth, paneHeight) => {
+      const [left, top] = now.apply([x + width / 2, y]);
+      const inView = left > 0 && left < paneWidth && top > 0 && top < paneHeight - 30;
+      return inView
+        ? now
+        : now.translate((paneWidth / 2 - left) / now.k, (paneHeight / 2 - top) / now.k);
+    });
+
+  const colours = colouring(paint, placed?.drawing.boxes ?? [], theme);
+  return (
+    <div class="graph" ref={root}>
+      <div class="legend">
+        {children}
+        {colours.scale && <ColourLegend scale={colours.scale} format={formatTime} />}
+        <Swatches colours={colours.swatches} />
+        {drawing.left_out > 0 && (
+          <span class="hint">{plural(drawing.left_out, "more node")} not shown</span>
+        )}
+        <span class="trailing">
+          <button type="button" class="link" onClick={() => fit(0)}>
+            Fit
+          </button>
+          <button
+            type="button"
+            class="link"
+            onClick={() =>
+              placed &&
+              exportSvg(
+                [...(root.current?.querySelectorAll(".pane") ?? [])],
+                placed.layout,
+                INK[theme],
+              )
+            }
+          >
+            Export SVG
+          </button>
+        </span>
+      </div>
+      {failed && (
+        <p class="notice warning">
+          This picture could not be laid out in time. Close a scope, or pick one change.
+        </p>
+      )}
+      <div class="panes" aria-busy={!failed && placed?.drawing !== drawing}>
+        {sides.map((side) => (
+          <div key={side} class="pane">
+            <h3>{titles[side]}</h3>
+            <svg
+              role="application"
+              tabindex={0}
+              aria-label={`${titles[side]}. Arrow keys pan, plus and minus zoom, and Tab reaches the nodes.`}
+              onKeyDown={onKeyDown}
+            >
+              <g>
+                {placed && (
+                  <Picture
+                    {...placed}
+                    side={side}
+                    colours={colours}
+                    theme={theme}
+                    isPicked={props.isPicked}
+                    onReach={reach}
+                    onActivate={(box, side) => {
+                      anchor.current = { id: box.id, rect: placed.layout.rects[box.id] as Rect };
+                      props.onActivate(box, side);
+                    }}
+                  />
+                )}
+              </g>
+            </svg>
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,3 @@
+import { type LayoutRequest, layOutGraph } from "../../lib/graph-layout";
+
+self.onmessage = ({ data }: MessageEvent<LayoutRequest>) => self.postMessage(layOutGraph(data));

@@ -1,0 +1,65 @@
+import type { Box, Drawing, Graph, Side } from "../../api/graph-types";
+import type { Scope } from "../../api/types";
+import { useQuery } from "../../api/use-query";
+import { PAINTS } from "../../components/graph/colouring";
+import { GraphPanes } from "../../components/graph/graph-panes";
+import { Loaded } from "../../components/loaded";
+import { selectNode } from "../../detail/selected-op";
+import { select } from "../../host/selection";
+import { plural } from "../../lib/format";
+import { oneOf, type Selection } from "../../lib/hash";
+import { NO_FOCUS } from "./focus";
+
+// Box 0 is the whole graph, so this says "nothing is open" where no value would say "the default".
+const ALL_CLOSED = "0";
+
+export function DiffDrawing({
+  scope,
+  graph,
+  selection,
+}: {
+  scope: Scope;
+  graph: Graph;
+  selection: Selection;
+}) {
+  const { change, around, open } = selection;
+  const params = { ...scope, graph: graph.key, change, around, open };
+  const query = useQuery<Drawing, typeof params>("drawing", params);
+  const titles: Partial<Record<Side, string>> = {
+    ...(graph.before_nodes > 0 && { before: `Before · ${plural(graph.before_nodes, "node")}` }),
+    ...(graph.after_nodes > 0 && { after: `After · ${plural(graph.after_nodes, "node")}` }),
+  };
+
+  const activate = (drawing: Drawing, box: Box, side: Side) => {
+    const name = box[side]?.name;
+    if (name) return selectNode(graph.key, name, side);
+    const parents = new Map(drawing.boxes.map(({ id, parent }) => [id, parent]));
+    const isInside = (id: number | null | undefined): boolean =>
+      id === box.id || (typeof id === "number" && isInside(parents.get(id)));
+    const next = box.open ? drawing.open.filter((id) => !isInside(id)) : [...drawing.open, box.id];
+    select({ open: next.join() || ALL_CLOSED });
+  };
+
+  return (
+    <Loaded query={query}>
+      {(drawing, asked) => (
+        <GraphPanes
+          drawing={drawing}
+          titles={titles}
+          paint={oneOf(selection.paint, PAINTS)}
+          subject={JSON.stringify([asked.graph, asked.change, asked.around, selection.layout])}
+          isPicked={({ before, after }) =>
+            Boolean(selection.op) && [before?.name, after?.name].includes(selection.op)
+          }
+          onActivate={(box, side) => activate(drawing, box, side)}
+        >
+          {(change || around) && (
+            <button type="button" class="link" onClick={() => select(NO_FOCUS)}>
+              ← Whole graph
+            </button>
+          )}
+        </GraphPanes>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,88 @@
+import { scaleLinear } from "d3-scale";
+import { useViewport } from "../../components/use-viewport";
+import { select } from "../../host/selection";
+import { formatFlag, formatTime } from "../../lib/format";
+import { type Bar, PARTS } from "./types";
+
+const MARGIN = { left: 60, top: 18, bottom: 22 };
+const WIDEST = 64;
+const LABEL_WIDTH = 56;
+
+function describe(bar: Bar): string {
+  const steps = bar.from === bar.to ? `Step ${bar.from}` : `Steps ${bar.from}–${bar.to}, mean`;
+  const parts = PARTS.filter(({ key }) => bar[key] > 0).map(
+    ({ key, title }) => `${title}: ${formatTime(bar[key])}`,
+  );
+  return [`${steps}: ${formatTime(bar.wall_us)}`, ...parts, ...bar.flags.map(formatFlag)].join(
+    "\n",
+  );
+}
+
+export function StepBars({ bars }: { bars: Bar[] }) {
+  const [frame, { width, height }] = useViewport();
+  // A step that traces can take a thousand times as long as the rest, and would flatten them.
+  const warm = bars.filter(({ preparing_us }) => preparing_us === 0);
+  const tallest = (some: Bar[]) => Math.max(...some.map(({ wall_us }) => wall_us));
+  const top = Math.min(
+    tallest(bars),
+    warm.length > 0 ? 1.3 * tallest(warm) : Number.POSITIVE_INFINITY,
+  );
+  const y = scaleLinear([0, top || 1], [height - MARGIN.bottom, MARGIN.top]).clamp(true);
+  const slot = Math.min(WIDEST, (width - MARGIN.left) / bars.length);
+  const stride = Math.ceil(LABEL_WIDTH / slot);
+  return (
+    <div class="chart step-bars" ref={frame}>
+      {width > 0 && (
+        <svg width={width} height={height} role="img" aria-label="The wall time of each timed step">
+          {y.ticks(4).map((tick) => (
+            <g key={tick} transform={`translate(0,${y(tick)})`}>
+              <line class="grid" x1={MARGIN.left} x2={width} />
+              <text x={MARGIN.left - 8} dy="4" text-anchor="end">
+                {formatTime(tick)}
+              </text>
+            </g>
+          ))}
+          {bars.map((bar, index) => {
+            const shrink = Math.min(1, top / bar.wall_us);
+            let below = 0;
+            return (
+              // biome-ignore lint/a11y/noStaticElementInteractions: the Timeline picks steps by keyboard.
+              <g
+                key={bar.from}
+                class="bar"
+                transform={`translate(${MARGIN.left + index * slot},0)`}
+                onClick={() => select({ view: "timeline", step: `${bar.from}` })}
+              >
+                <title>{describe(bar)}</title>
+                {PARTS.map(({ key, colour }) => {
+                  const bottom = y(below);
+                  below += bar[key] * shrink;
+                  return (
+                    <rect
+                      key={key}
+                      x={slot * 0.1}
+                      width={slot * 0.8}
+                      y={y(below)}
+                      height={bottom - y(below)}
+                      fill={colour}
+                    />
+                  );
+                })}
+                {shrink < 1 && (
+                  <text x={slot / 2} y={MARGIN.top - 5} text-anchor="middle">
+                    ↑{(stride === 1 || index === 0) && ` ${formatTime(bar.wall_us)}`}
+                  </text>
+                )}
+                {index % stride === 0 && (
+                  <text x={slot / 2} y={height - 6} text-anchor="middle">
+                    {bar.from}
+                  </text>
+                )}
+              </g>
+            );
+          })}
+        </svg>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,226 @@
+import { useQuery } from "../../api/use-query";
+import { ShareBar } from "../../components/cells";
+import { Download, Dropdown, Segmented } from "../../components/controls";
+import { FactList } from "../../components/fact-list";
+import { Loaded } from "../../components/loaded";
+import { Message } from "../../components/message";
+import { SortedTable } from "../../components/sorted-table";
+import { selectOp } from "../../detail/selected-op";
+import { select } from "../../host/selection";
+import { formatCount, formatTime, plural, shortDevice } from "../../lib/format";
+import { oneOf, type Selection } from "../../lib/hash";
+import type { View, ViewProps } from "../view";
+import { FALLBACKS, GROUPS, MOVED, REPLICAS, TRANSFERS, WORKERS } from "./columns";
+import type { Device, Placement } from "./types";
+
+export const placementView: View = {
+  id: "placement",
+  title: "Placement",
+  Component: PlacementView,
+  needsSteps: false,
+  recordingKeys: ["section", "target"],
+  locate: ({ op }) => (op.pipeline ? null : { section: undefined }),
+};
+
+/** Those that have something to say come first, since the first is the default. */
+function sectionsOf(found: Placement): Record<string, string> {
+  const counted = (title: string, rows: unknown[]) => `${title} ${formatCount(rows.length)}`;
+  const fallbacks = { fallbacks: counted("Fallbacks", found.fallbacks) };
+  return {
+    ...((found.fallbacks.length > 0 || found.forecast) && fallbacks),
+    ...(found.workers.length > 0 && { workers: counted("Workers", found.workers) }),
+    ...(found.replicas.length > 0 && { replicas: counted("Replicas", found.replicas) }),
+    ...(found.transfers.length > 0 && { transfers: counted("Copies", found.transfers) }),
+    ...(found.moved.length > 0 && { moved: counted("Not as requested", found.moved) }),
+    types: "By type",
+    layers: "By layer",
+    ...fallbacks,
+  };
+}
+
+function PlacementView({ scope, selection }: ViewProps) {
+  const params = { ...scope, target: selection.target };
+  const query = useQuery<Placement>("placement", params);
+  return (
+    <Loaded query={query}>
+      {(found) => {
+        const sections = sectionsOf(found);
+        const section = oneOf(selection.section, sections);
+        return (
+          <>
+            <div class="devices">
+              {found.devices.map((device) => (
+                <DeviceCard key={device.name} device={device} />
+              ))}
+            </div>
+            <div class="toolbar">
+              <Segmented
+                label="Show"
+                value={section}
+                options={sections}
+                onChange={(section) => select({ section })}
+              />
+              {found.targets.length > 0 && (
+                <Dropdown
+                  label="Fallbacks"
+                  value={found.target ?? ""}
+                  options={[
+                    ["", "As measured"],
+                    ...found.targets.map((name): [string, string] => [
+                      name,
+                      `Forecast for ${name}`,
+                    ]),
+                  ]}
+                  onChange={(target) => select({ target, section: "fallbacks" })}
+                />
+              )}
+              {(section === "fallbacks" || section === "transfers") && (
+                <Download route={`${section}.csv`} params={params} />
+              )}
+            </div>
+            <Section key={section} section={section} found={found} selection={selection} />
+            <p class="hint footer">
+              {section === "workers"
+                ? "Times are medians per step."
+                : `Times are summed over ${plural(found.steps, "step")}.`}
+            </p>
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function DeviceCard({ device }: { device: Device }) {
+  const time = (us: number | null) => Boolean(us) && formatTime(us);
+  return (
+    <article class="device">
+      <h3>{shortDevice(device.name)}</h3>
+      <span class="headline">{device.measured ? formatTime(device.total_us) : "not measured"}</span>
+      {device.measured && <ShareBar share={device.share} />}
+      <FactList
+        facts={[
+          ["Ops that ran", device.ops !== null && formatCount(device.ops)],
+          ["Nodes placed", device.nodes !== null && formatCount(device.nodes)],
+          ["Launch, on the host", time(device.launch_us)],
+          ["Copies", time(device.copy_us)],
+          ["Credited to no op", time(device.not_credited_us)],
+          ["Timed by", device.clock && `the ${device.clock}'s clock`],
+        ]}
+      />
+    </article>
+  );
+}
+
+function Section({
+  section,
+  found,
+  selection,
+}: {
+  section: string;
+  found: Placement;
+  selection: Selection;
+}) {
+  const opens = {
+    isSelected: ({ name }: { name: string }) => name === selection.op,
+    onActivate: ({ name }: { name: string }) => selectOp({ name }),
+  };
+  switch (section) {
+    case "fallbacks":
+      return (
+        <>
+          {found.forecast && (
+            <p class="notice warning">
+              <strong>A forecast, not a measurement.</strong> The kernel registry says that these
+              ops would not run on a {found.target}. Their times are from this run.
+            </p>
+          )}
+          {found.fallbacks.length > 0 ? (
+            <SortedTable
+              label="Fallbacks"
+              columns={FALLBACKS}
+              rows={found.fallbacks}
+              sort="-cost_us"
+              {...opens}
+            />
+          ) : (
+            <NoFallbacks found={found} />
+          )}
+        </>
+      );
+    case "transfers":
+      return (
+        <SortedTable
+          label="Copies"
+          columns={TRANSFERS}
+          rows={found.transfers}
+          sort="-total_us"
+          onActivate={({ forced_by }) => forced_by && selectOp({ name: forced_by })}
+        />
+      );
+    case "moved":
+      return (
+        <SortedTable
+          label="Ops that were not placed as requested"
+          columns={MOVED}
+          rows={found.moved}
+          {...opens}
+        />
+      );
+    case "replicas":
+      return <SortedTable label="Replicas" columns={REPLICAS} rows={found.replicas} />;
+    case "workers":
+      return (
+        <>
+          <p class={`notice ${found.straggler ? "warning" : "info"}`}>
+            {found.straggler
+              ? `${found.straggler.worker} is the straggler, by ${formatTime(found.straggler.delay_us)} a step. `
+              : "No worker is much slower than the others. "}
+            <button
+              type="button"
+              class="link"
+              onClick={() => select({ view: "heatmap", axes: "type-worker", worker: undefined })}
+            >
+              Op type by worker
+            </button>
+          </p>
+          <SortedTable label="Workers" columns={WORKERS} rows={found.workers} sort="-work_us" />
+        </>
+      );
+    default: {
+      const rows = found.devices.flatMap((device) =>
+        device[section === "types" ? "by_type" : "by_layer"].map((row) => ({
+          ...row,
+          device: device.name,
+        })),
+      );
+      return <SortedTable label="Time by device" columns={GROUPS} rows={rows} sort="-total_us" />;
+    }
+  }
+}
+
+function NoFallbacks({ found }: { found: Placement }) {
+  if (found.forecast)
+    return <Message title={`Every op has a ${found.target} kernel`}>{null}</Message>;
+  if (!found.accelerator) {
+    return (
+      <Message title="There was no accelerator to fall back from">
+        <p>
+          {found.targets.length > 0
+            ? "To see what would fall back on one, choose a forecast above."
+            : "A forecast needs a graph that was recorded by a TensorFlow build with GPU kernels."}
+        </p>
+      </Message>
+    );
+  }
+  return found.is_known ? (
+    <Message title="No op fell back to the CPU">{null}</Message>
+  ) : (
+    <Message title="Fallbacks are not known">
+      <p>
+        This recording has no graph that says where its host ops were placed. Record with the
+        callback or summary.trace.
+      </p>
+    </Message>
+  );
+}

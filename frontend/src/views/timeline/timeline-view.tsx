@@ -1,0 +1,120 @@
+import { useMemo } from "preact/hooks";
+import { useQuery } from "../../api/use-query";
+import { Download, Dropdown, SearchBox, Segmented } from "../../components/controls";
+import { Loaded } from "../../components/loaded";
+import { Swatches } from "../../components/swatches";
+import { select } from "../../host/selection";
+import { CATEGORIES, OTHER_CATEGORY } from "../../lib/colour-scale";
+import { formatFlag, formatShare, formatTime, plural } from "../../lib/format";
+import { integerOrUndefined, oneOf, type Selection } from "../../lib/hash";
+import type { View, ViewProps } from "../view";
+import type { Timeline } from "./lanes";
+import { TimelineCanvas } from "./timeline-canvas";
+
+export const timelineView: View = {
+  id: "timeline",
+  title: "Timeline",
+  Component: TimelineView,
+  needsSteps: true,
+  recordingKeys: ["step", "find"],
+  locate: ({ op }) => ({ find: op.name, highlight: undefined }),
+};
+
+const HIGHLIGHTS = { all: "All ops", critical: "Critical path" };
+
+function TimelineView({ recording, scope, selection }: ViewProps) {
+  const steps = recording.steps.filter(
+    (step) => step >= (scope.from ?? step) && step <= (scope.to ?? step),
+  );
+  const wanted = steps.find((step) => step === integerOrUndefined(selection.step));
+  const query = useQuery<Timeline>("timeline", { ...scope, step: wanted });
+  const shown = wanted ?? query.answer?.data.step;
+  return (
+    <>
+      <div class="toolbar">
+        <Dropdown
+          label="Step"
+          value={`${shown}`}
+          options={steps.map((step) => [`${step}`, `${step}`])}
+          onChange={(step) => select({ step })}
+        />
+        <SearchBox
+          label="Search"
+          hint="Op name or type"
+          value={selection.find ?? ""}
+          onChange={(find) => select({ find })}
+        />
+        <Segmented
+          label="Highlight"
+          value={oneOf(selection.highlight, HIGHLIGHTS)}
+          options={HIGHLIGHTS}
+          onChange={(highlight) => select({ highlight })}
+        />
+        <Download route="trace.json" params={{ ...scope, from: shown, to: shown }}>
+          Download for Perfetto
+        </Download>
+      </div>
+      <Loaded query={query}>
+        {(timeline) => (
+          <StepTimeline
+            key={`${timeline.step} ${timeline.worker}`}
+            timeline={timeline}
+            selection={selection}
+          />
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+/** The op types with the most time have a colour each. */
+function colourByType({ ops, events }: Timeline) {
+  const times = new Map<string, number>();
+  events.op.forEach((row, index) => {
+    const op = ops[row];
+    if (op && op.role !== "container")
+      times.set(op.type, (times.get(op.type) ?? 0) + (events.duration_us[index] ?? 0));
+  });
+  const types = [...times]
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, CATEGORIES.length)
+    .map(([type]) => type);
+  const colourOf = (type: string) => CATEGORIES[types.indexOf(type)] ?? OTHER_CATEGORY;
+  const swatches = [...types, "other"].map((type): [string, string] => [type, colourOf(type)]);
+  return { colours: ops.map(({ type }) => colourOf(type)), swatches };
+}
+
+function StepTimeline({ timeline, selection }: { timeline: Timeline; selection: Selection }) {
+  const { events, critical_path, critical_us, wall_us } = timeline;
+  const { colours, swatches } = useMemo(() => colourByType(timeline), [timeline]);
+  const wanted = selection.find?.toLowerCase() ?? "";
+  const isCritical = selection.highlight === "critical";
+  const highlighted = useMemo(() => {
+    if (!wanted) return isCritical ? critical_path : null;
+    const matches = timeline.ops.map(({ name, type }) =>
+      `${name} ${type}`.toLowerCase().includes(wanted),
+    );
+    return (isCritical ? critical_path : [...events.op.keys()])
+      .filter((index) => matches[events.op[index] ?? -1])
+      .sort((a, b) => (events.start_us[a] ?? 0) - (events.start_us[b] ?? 0));
+  }, [timeline, events, critical_path, wanted, isCritical]);
+  return (
+    <>
+      <div class="legend">
+        <h2>
+          {formatTime(wall_us)}, {plural(events.op.length, "event")}
+          {timeline.worker && `, ${timeline.worker}`}
+          {timeline.flags.length > 0 && ` (${timeline.flags.map(formatFlag).join(", ")})`}
+        </h2>
+        <Swatches colours={swatches} />
+      </div>
+      <TimelineCanvas timeline={timeline} colours={colours} highlighted={highlighted} />
+      <p class="hint footer">
+        {wanted && `${plural(highlighted?.length ?? 0, "event")} found. `}
+        The critical path has {plural(critical_path.length, "op")}, which take{" "}
+        {formatTime(critical_us)}, or {formatShare(critical_us / (wall_us || 1))} of the step.
+        Scroll or press + and − to zoom, drag to pan, and press N for the next highlighted event.
+      </p>
+    </>
+  );
+}

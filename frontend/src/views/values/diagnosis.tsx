@@ -1,0 +1,86 @@
+import { isLibraryFrame, SourceLine } from "../../detail/parts";
+import { selectNode } from "../../detail/selected-op";
+import { formatCount, formatNumber, plural } from "../../lib/format";
+import type { Origin, TensorRow, Values } from "./types";
+
+function range({ status, min, max }: TensorRow): string {
+  return status === "finite" ? `from ${formatNumber(min)} to ${formatNumber(max)}` : status;
+}
+
+export function nodeName({ name }: TensorRow): string {
+  return name.replace(/:\d+$/, "");
+}
+
+export function Diagnosis({ values }: { values: Values }) {
+  const { first_non_finite: first, masked, unchecked_tensors: unchecked } = values;
+  const limits = [
+    values.only_probes && "Only the probes were checked.",
+    unchecked > 0 && `Not checked: ${plural(unchecked, "tensor")}.`,
+    masked.length > 0 &&
+      `Not finite, but masked later and harmless: ${masked
+        .slice(0, 3)
+        .map(({ name }) => name)
+        .join(", ")}${masked.length > 3 ? " and more" : ""}.`,
+  ].filter(Boolean);
+  return (
+    <article class={`finding${first ? " fault" : " calm"}`}>
+      {first ? (
+        <FirstFault first={first} />
+      ) : (
+        <h3>
+          {values.status === "not checked"
+            ? "No tensor was checked in these steps"
+            : `No NaN or infinity did harm in ${formatCount(values.checked_tensors)} checked tensors`}
+        </h3>
+      )}
+      {limits.length > 0 && <p class="hint">{limits.join(" ")}</p>}
+    </article>
+  );
+}
+
+function FirstFault({ first }: { first: Origin }) {
+  const { graph } = first;
+  const frame = first.source.find((each) => !isLibraryFrame(each)) ?? first.source[0];
+  const where = [
+    `step ${first.step}`,
+    (first.runs ?? 0) > 1 && `turn ${first.first_bad_turn}`,
+    first.worker,
+    first.replica > 0 && `replica ${first.replica}`,
+  ];
+  return (
+    <>
+      <h3>
+        First {first.nan ? "NaN" : "infinity"}: {where.filter(Boolean).join(", ")}, in{" "}
+        {graph ? (
+          <button
+            type="button"
+            class="link"
+            onClick={() => selectNode(graph, nodeName(first), "before")}
+          >
+            {first.name}
+          </button>
+        ) : (
+          first.name
+        )}
+      </h3>
+      <p>
+        {first.sentence} Layer {first.layer}, {first.dtype}.{" "}
+        {frame && (
+          <code>
+            <SourceLine frame={frame} />
+          </code>
+        )}
+      </p>
+      {first.inputs.length > 0 && (
+        <p>
+          Its inputs:{" "}
+          {first.inputs
+            .slice(0, 4)
+            .map((input) => `${input.type} ${range(input)}`)
+            .join("; ")}
+          .
+        </p>
+      )}
+    </>
+  );
+}
