@@ -5,7 +5,8 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const BUDGET_KB = 120;
-const outdir = process.argv[2] ?? fileURLToPath(new URL("../tb_optrace/plugin/static", import.meta.url));
+const outdir =
+  process.argv[2] ?? fileURLToPath(new URL("../tb_optrace/plugin/static", import.meta.url));
 const common = {
   absWorkingDir: fileURLToPath(new URL(".", import.meta.url)),
   bundle: true,

@@ -59,7 +59,7 @@ def graph_writer_folder(writer: Any) -> str | None:
     operation = getattr(writer, "_init_op", None)
     if not isinstance(operation, tf.Operation):
         return None
-    return str(tf.compat.as_str(tf.get_static_value(operation.inputs[1])))
+    return str(tf.compat.as_str(tf.get_static_value(operation.inputs[1]).item()))
 
 
 def user_trace() -> Any:
@@ -164,10 +164,12 @@ def load_function(library: Any, name: str) -> Any:
         logging.getLogger("absl").removeFilter(is_useful)
 
 
-def call_in_place_of(original: Any, function: Any, args: Any, kwargs: Any, extra_input: Any) -> Any:
+def call_in_place_of(polymorphic: Any, original: Any, function: Any, args: Any, kwargs: Any, extra_input: Any) -> Any:
     """Calls a loaded function that has a ConcreteFunction's inputs, and one more."""
     signature = original.function_type
-    bound = function_type_utils.canonicalize_function_inputs(args, kwargs, signature)
+    canonical = function_type_utils.canonicalize_function_inputs
+    with_defaults = canonical(args, kwargs, polymorphic._function_type, polymorphic._default_values)
+    bound = canonical(with_defaults.args, with_defaults.kwargs, signature)
     inputs = [*signature.unpack_inputs(bound), *original.captured_inputs, extra_input]
     outputs = function._call_flat(inputs, captured_inputs=[])
     flat = [

@@ -95,7 +95,8 @@ def _replicas(rows: list[Row]) -> list[Row]:
     marked = Counter((row["device"], n) for row in rows if (n := replica_of(row["name"])))
     if not marked:
         return []
-    by_device = {device: replica for (device, replica), _ in reversed(marked.most_common())}
+    on_device = Counter(row["device"] for row in rows)
+    by_device = {device: n for (device, n), count in marked.items() if count > on_device[device] / 4}
     members: dict[int, list[Row]] = {}
     for row in rows:
         members.setdefault(replica_of(row["name"]) or by_device.get(row["device"], 0), []).append(

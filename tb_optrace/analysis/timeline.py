@@ -79,12 +79,8 @@ def critical_path(step: Step, dependencies: Dependencies) -> list[int]:
         found = [each for each in earlier if each is not None]
         if not found:
             # A function's first op waited for whatever Python ran before the call.
-            previous = last_before(by_end, index)
-            while (
-                previous is not None
-                and node[0] in dependencies
-                and nodes[rows[previous]][0] == node[0]
-            ):
+            previous, is_in_graph = last_before(by_end, index), bool(timed_inputs[node])
+            while previous is not None and is_in_graph and nodes[rows[previous]][0] == node[0]:
                 previous = by_end[ranks[previous] - 1] if ranks[previous] else None
             found = [] if previous is None else [previous]
         index = max(found, key=ranks.__getitem__, default=None)

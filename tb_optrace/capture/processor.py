@@ -10,7 +10,7 @@ from tb_optrace.ingest.hlo import Modules
 from tb_optrace.ingest.planes import parse_space
 from tb_optrace.ingest.trace import Trace
 from tb_optrace.ingest.xspace import Profile
-from tb_optrace.model.names import DEFAULT_CPU, UNPLACED, function_name
+from tb_optrace.model.names import DEFAULT_CPU, UNPLACED, function_name, module_prefix
 from tb_optrace.model.step import TRACING, Call, Op, Step
 
 
@@ -105,5 +105,5 @@ class Processor:
         for name in called:
             ran = [self._modules.by_name[module] for module in trace.modules_run.get(name, ())]
             # Older XLA times no kernels, but names a module after its function.
-            ran = ran or self._modules.starting_with(f"a_{name.lstrip('_')}__")
+            ran = ran or self._modules.starting_with(module_prefix(name))
             self._catalogue.add_modules(name, sorted(ran, key=lambda module: module.name))

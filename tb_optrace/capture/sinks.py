@@ -57,7 +57,9 @@ class FileSink:
     def write(self, batch: Sequence[Record]) -> None:
         size = sum(len(record.payload) for record in batch if record.tag not in self._written)
         with self._lock:
-            is_full = bool(self._queued_bytes) and self._queued_bytes + size > MAX_QUEUED_BYTES
+            # Graphs and notices alone are few, and one of them tells of the drops.
+            may_drop = bool(self._queued_bytes) and any(not each.is_shared for each in batch)
+            is_full = may_drop and self._queued_bytes + size > MAX_QUEUED_BYTES
             self._queued_bytes += 0 if is_full else size
         if is_full:
             self._drop(batch, "it is too slow")

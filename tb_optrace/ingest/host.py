@@ -5,7 +5,9 @@ Events nest by time on their thread. An op on a pool thread lies inside an
 which in turn lies inside the `EagerExecute` that names the function.
 """
 
+import bisect
 import enum
+import functools
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,7 +16,7 @@ from tb_optrace.ingest import profile_pb2 as pb
 from tb_optrace.ingest.planes import Plane, split_op_label
 from tb_optrace.ingest.trace import FunctionCall, Marker
 from tb_optrace.model.names import EAGER, OWN_SCOPE, function_name
-from tb_optrace.model.step import COMPILATION, TRACING, Span
+from tb_optrace.model.step import COMPILATION, INPUT, TRACING, Span
 
 STEP_MARKER = "optrace_step"
 CALL_TYPES = frozenset(
@@ -38,6 +40,7 @@ class Kind(enum.Enum):
     EAGER_CALL = enum.auto()
     EAGER_KERNEL = enum.auto()
     DATASET = enum.auto()
+    INPUT_WAIT = enum.auto()
     PYTHON_CALL = enum.auto()
     COMPILER = enum.auto()
     MARKER = enum.auto()
@@ -50,6 +53,8 @@ _KINDS_BY_NAME = {
     "SessionRun": Kind.SESSION_RUN,
     "EagerExecute": Kind.EAGER_CALL,
     "EagerKernelExecute": Kind.EAGER_KERNEL,
+    "IteratorGetNextOp::DoCompute": Kind.INPUT_WAIT,
+    "IteratorGetNextAsOptionalOp::DoCompute": Kind.INPUT_WAIT,
     STEP_MARKER: Kind.MARKER,
     OWN_SCOPE: Kind.OWN_WORK,
 }
@@ -120,8 +125,8 @@ class _HostReader:
             if event.kind is Kind.EAGER_KERNEL:
                 self._add_eager(host, event)
             elif (owner := self._owner(event.parent, event.thread)) is not None:
-                host.ops.append((event, owner))
-        host.spans = self._tracing_spans(host.calls) + self._compilation_spans()
+                host.ops.append((event, self._adopter(event) if owner == Owner() else owner))
+        host.spans = self._tracing_spans(host.calls) + self._compilation_spans() + self._input_spans()
         return host
 
     def _read_line(self, line: pb.Line, thread: str) -> None:
@@ -200,6 +205,23 @@ class _HostReader:
             return caller if caller == _PIPELINE else Owner(name if is_function else EAGER)
         return self._owner(scope.parent, scope.thread)
 
+    def _adopter(self, orphan: HostEvent) -> Owner:
+        """An executor's event is lost if its thread closes it only after the profiler has stopped."""
+        index = bisect.bisect(self._function_calls, orphan.start_ns, key=lambda pair: pair[0].start_ns)
+        call, owner = self._function_calls[index - 1] if index else (None, Owner())
+        return owner if call and orphan.start_ns < call.end_ns else Owner()
+
+    @functools.cached_property
+    def _function_calls(self) -> list[tuple[HostEvent, Owner]]:
+        calls = [
+            (event, owner)
+            for event in self._op_events
+            if event.kind is Kind.EAGER_KERNEL
+            and (owner := self._owner(event, event.thread)) is not None
+            and owner not in (_PIPELINE, Owner(EAGER))
+        ]
+        return sorted(calls, key=lambda pair: pair[0].start_ns)
+
     def _eager_target(self, call: HostEvent) -> tuple[str, bool]:
         stats = self._plane.stats(call.proto.stats)
         return str(stats.get("eager_op", "")), stats.get("is_func") in (1, "true")
@@ -245,6 +267,16 @@ class _HostReader:
                 runs = [c.run_start_ns for c in calls if event.start_ns < c.start_ns < event.end_ns]
                 end_ns = max(runs, default=event.end_ns)
                 spans.append(Span(TRACING, event.name, event.start_ns, end_ns))
+        return spans
+
+    def _input_spans(self) -> list[Span]:
+        """In a graph, the op that fetches a batch returns at once, and another thread waits."""
+        spans = []
+        for event in self._by_kind[Kind.INPUT_WAIT]:
+            run = self._runs.get(self._plane.stat(event.proto, "id"))
+            owner = self._owner(run.parent, run.thread) if run and event.parent is None else None
+            if owner is not None and not owner.is_pipeline:
+                spans.append(Span(INPUT, function_name(owner.function), event.start_ns, event.end_ns))
         return spans
 
     def _compilation_spans(self) -> list[Span]:

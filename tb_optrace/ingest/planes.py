@@ -12,7 +12,7 @@ from tb_optrace.ingest import profile_pb2 as pb
 Stats = dict[str, Any]
 
 # `scope/name:Type`. tf.data's `Iterator::Map` and C++ method names do not match.
-_OP_LABEL = re.compile(r"([^\s:]+):([A-Za-z_][\w>]*)")
+_OP_LABEL = re.compile(r"([^\s:]+):([A-Za-z_][\w<>]*)")
 
 
 def parse_space(data: bytes) -> pb.Space:

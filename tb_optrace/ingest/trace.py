@@ -93,7 +93,8 @@ class Trace:
             info.start_unix_ns = self.start_unix_ns + start_ns
         for span in self.spans:
             if start_ns <= span.start_ns < end_ns:
-                info.flag(span.kind)
+                if span.kind != model.INPUT:
+                    info.flag(span.kind)
                 info.spans.append(
                     span._replace(start_ns=span.start_ns - start_ns, end_ns=span.end_ns - start_ns)
                 )

@@ -57,6 +57,11 @@ def function_name(runtime_name: str) -> str:
     return match[1] if match else runtime_name
 
 
+def module_prefix(runtime_name: str) -> str:
+    """How the name of a function's XLA module begins."""
+    return "a_" + re.sub(r"\W", "_", runtime_name).lstrip("_") + "_"
+
+
 def is_own(node_name: str) -> bool:
     return OWN_SCOPE in node_name
 

@@ -17,6 +17,7 @@ MAX_EVENTS = 1_000_000
 
 TRACING = "tracing"
 COMPILATION = "compilation"
+INPUT = "input"  # A kind of span, like the two above, but no flag.
 PARTIAL = "partial"
 FAILED = "failed"
 CHEAP_OPS_MISSING = "cheap_ops_missing"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tb_optrace.model.step import Ints, OpTable, Role, Step, StepInfo
+from tb_optrace.model.step import INPUT, Ints, OpTable, Role, Step, StepInfo
 
 
 class TimeSplit(NamedTuple):
@@ -69,22 +69,23 @@ def _covered_times(step: Step) -> tuple[int, int, TimeSplit]:
     starts = np.concatenate([events.start_ns, np.array([s.start_ns for s in spans], np.int64)])
     ends = np.concatenate([events.end_ns, np.array([s.end_ns for s in spans], np.int64)])
     waits = np.concatenate([table.waits_for_input for table in step.tables])[events.op]
+    is_input = np.array([span.kind == INPUT for span in spans], bool)
     order = np.argsort(starts, kind="stable")
     starts, ends = starts.clip(0, wall_ns)[order], ends.clip(0, wall_ns)[order]
     roles = np.concatenate([step.event_roles, np.full(len(spans), Role.CONTAINER)])[order]
-    waits = np.concatenate([waits, np.zeros(len(spans), bool)])[order]
-    is_span, is_work = order >= len(events), roles <= Role.COPY
+    waits = np.concatenate([waits, is_input])[order]
+    is_preparing, is_work = (order >= len(events)) & ~waits, (roles <= Role.COPY) | (waits & (order >= len(events)))
 
     def covered(which: NDArray[np.bool_]) -> int:
         return union_ns(starts[which], ends[which])
 
-    preparing = covered(is_span)
-    working = covered(is_span | (is_work & ~waits))
-    occupied = covered(is_span | is_work)
+    preparing = covered(is_preparing)
+    working = covered(is_preparing | (is_work & ~waits))
+    occupied = covered(is_preparing | is_work)
     split = TimeSplit(preparing, working - preparing, occupied - working, wall_ns - occupied)
     collective = np.concatenate([table.collectives for table in step.tables])
     collective_ns = 0
     if collective.any():
         is_collective = np.concatenate([collective[events.op], np.zeros(len(spans), bool)])[order]
-        collective_ns = occupied - covered(is_span | (is_work & ~is_collective))
+        collective_ns = occupied - covered(is_preparing | (is_work & ~is_collective))
     return covered(roles <= Role.KERNEL), collective_ns, split

@@ -10,7 +10,7 @@ from tb_optrace.analysis.values.heatmap import values_heatmap
 from tb_optrace.analysis.values.origin import Diagnosis, has_faults
 from tb_optrace.model.flat import flatten
 from tb_optrace.model.graph import Graphs
-from tb_optrace.model.values import UNCHECKED, StepValues, TensorTable, ValuesPart
+from tb_optrace.model.values import INFS, NANS, RUNS, UNCHECKED, StepValues, TensorTable, ValuesPart
 from tb_optrace.queries.diff import BYTES_PER_NODE
 from tb_optrace.queries.selection import Selection
 from tb_optrace.store.recording import Recording
@@ -56,10 +56,12 @@ def heatmap(selection: Selection, rows: str, statistic: str, phase: str, search:
 def diagnosis(selection: Selection) -> Row:
     steps, tables = set[int](), dict[tuple[str, str], TensorTable]()
     first: Row | None = None
+    any_ran = False
     masked: dict[tuple[str, str], Row] = {}
     diagnosed: set[tuple[TensorTable, bytes]] = set()
     for recording, values in _steps(selection):
         steps.add(values.step)
+        any_ran = any_ran or any(part.stats[:, RUNS].any() for part in values.parts)
         tables.update(((recording.run, part.table.graph_key), part.table) for part in values.parts)
         if first is not None and first["step"] < values.step:
             continue
@@ -67,7 +69,7 @@ def diagnosis(selection: Selection) -> Row:
         watched_ran = any(part.table.graph_key for part in values.parts)
         for part in filter(has_faults, values.parts):
             # A mask's infinities are the same in every step.
-            pattern = part.table, (part.stats[:, 2:4] > 0).tobytes()
+            pattern = part.table, (part.stats[:, (NANS, INFS)] > 0).tobytes()
             if pattern in diagnosed or (
                 watched_ran and not part.table.graph_key and (first or masked)
             ):
@@ -82,7 +84,7 @@ def diagnosis(selection: Selection) -> Row:
     slots = [tensor.slot for table in tables.values() for tensor in table.tensors]
     status = value_rows.NON_FINITE if first else value_rows.FINITE
     return {
-        "status": status if any(slot != UNCHECKED for slot in slots) else value_rows.NOT_CHECKED,
+        "status": status if any_ran else value_rows.NOT_CHECKED,
         "first_non_finite": first,
         "masked": list(masked.values())[:_MAX_MASKED],
         "steps": len(steps),

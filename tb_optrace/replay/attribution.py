@@ -45,7 +45,7 @@ class History:
             old, new = self._states.get(key, absent), states.get(key, absent)
             for first, old_part, new_part in zip(self._first, old, new, strict=True):
                 # Inlining rewires every node of a function, which is no change of its own.
-                if old_part != new_part and (name != "function" or old[0] != new[0]):
+                if old_part != new_part and (name != "function" or old[0][:3] != new[0][:3]):
                     first.setdefault(key, name)
             if key in states and (key not in self._states or old[0][0] != new[0][0]):
                 self._made.setdefault(f"{key}:{new[0][0]}", name)
@@ -62,9 +62,11 @@ class History:
 
 def _states(graph: GraphDef) -> dict[str, tuple[tuple[Hashable, ...], Hashable, Hashable]]:
     side = Side(flatten(graph))
+    read = {tensor.node for node in side.nodes.values() for tensor in node.inputs}
     return {
         _key(node.name): (
-            (node.op, len(node.inputs), side.attributes(node)),
+            # A pass that leaves a node unread has removed it, whichever pass sweeps it up.
+            (node.op, len(node.inputs), side.attributes(node), node.name in read),
             tuple((_key(tensor.node), tensor.port) for tensor in node.inputs),
             frozenset(map(_key, node.controls)),
         )

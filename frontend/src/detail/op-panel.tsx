@@ -150,7 +150,10 @@ function Timing({
           </ul>
         </Part>
       )}
-      <Lines title="Input shapes" lines={detail.shapes} />
+      <Lines
+        title="Input shapes"
+        lines={detail.shapes?.map((text) => text.replaceAll(";", "; ")) ?? null}
+      />
       {withNode && detail.node && detail.graph && (
         <NodeDetails node={detail.node} graph={detail.graph} />
       )}

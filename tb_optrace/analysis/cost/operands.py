@@ -62,11 +62,11 @@ def parse_shapes(text: str) -> tuple[TensorSpec | None, ...]:
 def static_spec(graphs: Graphs, reference: str) -> TensorSpec | None:
     """A tensor's type and shape as the written graph has them, if it has all of them."""
     name, port = parse_tensor(reference)
-    node = graphs.written.get(name) or graphs.node(name)
-    shape, dtype = (output_shape(node, port), output_type(node, port)) if node else (None, None)
-    if shape is None or dtype is None or None in shape:
-        return None
-    return TensorSpec(dtype, tuple(size or 0 for size in shape))
+    for node in filter(None, (graphs.written.get(name), graphs.node(name))):
+        shape, dtype = output_shape(node, port), output_type(node, port)
+        if shape is not None and dtype is not None and None not in shape:
+            return TensorSpec(dtype, tuple(size or 0 for size in shape))
+    return None
 
 
 class Operands:

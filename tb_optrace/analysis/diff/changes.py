@@ -25,6 +25,8 @@ class Change:
     sentence: str = ""
     # What sets this change apart within its group.
     detail: str = ""
+    # The node does the same work as before; only an order changed.
+    is_minor: bool = False
 
     @property
     def status(self) -> str:

@@ -1,6 +1,5 @@
 """Subgraphs that another compiler took over: XLA functions, auto-clusters and engines."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from tensorboard.compat.proto.graph_pb2 import GraphDef
@@ -9,13 +8,14 @@ from tb_optrace.analysis.diff import changes as kinds
 from tb_optrace.analysis.diff import evidence
 from tb_optrace.analysis.diff.changes import Change, listing, was
 from tb_optrace.analysis.diff.ledger import Ledger
-from tb_optrace.analysis.diff.sides import plain_name
 from tb_optrace.model import remote_fused
 from tb_optrace.model.flat import CALLS, FlatGraph, Node, Tensor, flatten, library_of
 from tb_optrace.model.graph import Graphs
+from tb_optrace.model.names import module_prefix
 
 # The `function` of a node that is an instruction of an optimized XLA module.
 HLO = "(hlo)"
+CLUSTER_RUNNERS = frozenset({"_XlaCompile", "XlaLaunch", "XlaLaunchV2"})
 _XLA_BOOKKEEPING = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast"})
 
 
@@ -32,10 +32,9 @@ def outermost_xla_call(node: Node) -> Node | None:
 
 
 def module_of(function: str, modules: Sequence[Graphs]) -> Graphs | None:
-    """XLA names a module after its function. Of several compilations, this is the first."""
-    prefix = re.sub(r"\W", "_", function).lstrip("_")
-    named = (m for m in modules if re.match(rf"(a_)?{prefix}_", m.environment.get("module", "")))
-    return next(named, None)
+    """Of several compilations, the first."""
+    prefix = module_prefix(function)
+    return next((m for m in modules if m.environment.get("module", "").startswith(prefix)), None)
 
 
 def instructions(module: Graphs, caller: Node | None) -> list[Node]:
@@ -109,7 +108,7 @@ def engine_function(node: Node) -> str:
 
 
 def inner_nodes(node: Node, graph: GraphDef) -> Iterable[tuple[str, str]]:
-    """The names and types of the nodes that an engine or a cluster holds."""
+    """The names and types of the nodes that an engine holds."""
     if info := remote_fused.read(node.proto):
         return [(inner.name, inner.op) for inner in info.graph.node]
     function = library_of(graph).get(engine_function(node))
@@ -135,26 +134,53 @@ def claim_engines(ledger: Ledger, after: GraphDef) -> None:
             ledger.add(Change(kinds.COMPILED, members, [engine], sentence))
 
 
-def claim_clusters(ledger: Ledger, after: GraphDef) -> list[tuple[Change, set[str]]]:
-    """A change for the nodes that run each auto-cluster, and the names of its members."""
-    clusters: dict[str, list[Node]] = {}
-    for node in ledger.after.plumbing - ledger.pairing.originals.keys():
-        if node.name.startswith("cluster_"):
-            clusters.setdefault(node.name.partition("/")[0], []).append(node)
-    found = []
-    for _, nodes in sorted(clusters.items()):
-        nodes.sort(key=lambda node: (node.op != "_XlaRun", node.name))
-        members = {plain_name(name) for node in nodes for name, _ in inner_nodes(node, after)}
-        if members:
-            found.append((ledger.add(Change(kinds.COMPILED, [], nodes)), members))
-    return found
+def claim_clusters(ledger: Ledger, modules: Sequence[Graphs]) -> list[Node]:
+    """A change for each auto-cluster. Returns the instructions of the clusters' modules.
+
+    The runtime does not hand over a cluster's function. Its members are the removed nodes
+    that its module names or its outputs replaced, and the removed nodes that those needed.
+    """
+    clusters = _clusters(ledger)
+    before, pairing = ledger.before, ledger.pairing
+    removed = [n for n in before.order if n not in pairing.pairs and n.results is None] if clusters else []
+    by_local_name = {node.proto.name: node for node in removed}
+    owners: dict[Node, Change] = {}
+    hlo = []
+    for runner, nodes in clusters.items():
+        change, prefix = Change(kinds.COMPILED, [], list(nodes)), f"{engine_function(runner)}_"
+        module = next((m for m in modules if m.environment.get("module", "").startswith(prefix)), None)
+        own = instructions(module, runner) if module else []
+        names = (name for each in own for name in each.proto.experimental_debug_info.original_node_names)
+        owners.update(dict.fromkeys(filter(None, (_origin(n, by_local_name) for n in names)), change))
+        reads = {source for node in nodes for source in ledger.after.source_nodes(node)}
+        for node in removed:
+            sources = {pairing.pairs.get(source) for source in before.source_nodes(node)} - {None}
+            # An update of a variable has no output that could have been replaced.
+            is_effect = evidence.is_stateful(node.op) and bool(sources) and sources <= reads
+            if pairing.replacements.get(node) in nodes or is_effect:
+                owners.setdefault(node, change)
+        ledger.add(change).after.extend(own)
+        hlo += own
+    for node in reversed(removed):
+        if node not in owners and node not in pairing.replacements:
+            users = (owners[user] for user in before.users.get(node.name, ()) if user in owners)
+            if owner := next(users, None):
+                owners[node] = owner
+    for node in removed:
+        if node in owners and node not in ledger:
+            ledger.attach(owners[node], before=node)
+    for change in filter(None, map(ledger.change_of, clusters)):
+        subject = listing(change.before) or "Ops"
+        change.sentence = f"{subject} {was(subject)} compiled into one XLA cluster"
+    return hlo
 
 
-def fill_cluster(ledger: Ledger, change: Change, members: set[str]) -> None:
-    """A member that Grappler changed first stays in that change."""
-    for node in ledger.before.order:
-        other = ledger.pairing.pairs.get(node)
-        if plain_name(node.name) in members and node not in ledger and other not in ledger:
-            ledger.attach(change, before=node, after=other)
-    subject = listing(change.before) or "Rewritten ops"
-    change.sentence = f"{subject} {was(subject)} compiled into one XLA cluster"
+def _clusters(ledger: Ledger) -> dict[Node, dict[Node, None]]:
+    """The nodes that run each new cluster, by the one that names its function."""
+    added = [node for node in ledger.after.nodes.values() if node not in ledger.pairing.originals]
+    runners = {node.name.partition("/")[0]: node for node in added if node.op in CLUSTER_RUNNERS}
+    clusters = {runner: {runner: None} for runner in runners.values()}
+    for node in added if runners else ():
+        if runner := runners.get(node.name.partition("/")[0]):
+            clusters[runner][node] = None
+    return clusters

@@ -27,10 +27,9 @@ def diff_graphs(graphs: Graphs, modules: Sequence[Graphs] = (), is_xla: bool = F
     inside_xla = compiled.take_out_xla_functions(before, after)
     ledger = Ledger(Pairing(Side(before), Side(after)))
     compiled.claim_engines(ledger, graphs.after)
-    clusters = compiled.claim_clusters(ledger, graphs.after)
+    clustered = compiled.claim_clusters(ledger, modules)
     explain(ledger, graphs.roots)
-    for change, members in clusters:
-        compiled.fill_cluster(ledger, change, members)
+    after.nodes.update((node.name, node) for node in clustered)
 
     pairs = ledger.pairing.pairs
     for name, ops in inside_xla.items():

@@ -9,6 +9,7 @@ COMMUTATIVE = frozenset(
     | {"LogicalOr", "SquaredDifference", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "AccumulateNV2"}
 )
 ASSOCIATIVE = frozenset({"Add", "AddV2", "Mul"})
+SELF_INVERSE = frozenset({"Transpose", "Neg", "Reciprocal", "LogicalNot", "Conj", "Invert"})
 COMPOSITION_SUFFIX = "/unary_ops_composition"
 # Constant whenever their input's shape is known, whatever its values.
 SHAPE_READERS = frozenset(

@@ -9,9 +9,10 @@ from tb_optrace.analysis.ops import Row, known_sum
 
 # Among changes that took no measured time, those that say most about a graph come first.
 _INTEREST = (
-    kinds.UNEXPLAINED, kinds.FUSED, kinds.COMPILED, kinds.MOVED, kinds.LOWERED, kinds.INLINED,
-    kinds.REWRITTEN, kinds.INSERTED, kinds.FOLDED, kinds.FORWARDED, kinds.DEDUPLICATED, kinds.PRUNED,
-)  # fmt: skip
+    *(kinds.UNEXPLAINED, kinds.FUSED, kinds.COMPILED, kinds.MOVED, kinds.LOWERED, kinds.INLINED),
+    *(kinds.REWRITTEN, kinds.INSERTED, kinds.FOLDED, kinds.FORWARDED, kinds.DEDUPLICATED),
+    kinds.PRUNED,
+)
 
 
 def report(diff: Diff, times: NodeTimes) -> Row:
@@ -24,6 +25,7 @@ def report(diff: Diff, times: NodeTimes) -> Row:
         {
             "kind": kind,
             "sentence": sentence,
+            "minor": diff.changes[rows[0]["id"]].is_minor,
             "count": len(rows),
             "time_us": known_sum(row["time_us"] for row in rows),
             "changes": [row["id"] for row in rows],
@@ -39,7 +41,7 @@ def report(diff: Diff, times: NodeTimes) -> Row:
         "op_types": [
             {"type": op, "before": before[op], "after": after[op]} for op in sorted(before | after)
         ],
-        "groups": sorted(groups, key=_most_time_first),
+        "groups": sorted(groups, key=lambda group: (group["minor"], _most_time_first(group))),
         "changes": changes,
     }
 

@@ -28,7 +28,7 @@ def explain_rewiring(ledger: Ledger) -> None:
         else:
             verdict = _of_order(ledger, node, other) or _of_controls(ledger, node, other, positions)
             if verdict:
-                found.append(Change(verdict[0], [node], [other], verdict[1]))
+                found.append(Change(verdict[0], [node], [other], verdict[1], is_minor=verdict[0] != kinds.UNEXPLAINED))
     for change in found:
         ledger.add(change)
 
@@ -49,6 +49,8 @@ def _of_input(ledger: Ledger, user: Node, tensor: Tensor, other_tensor: Tensor) 
             node, other
         ):
             return kinds.FORWARDED, f"{user.op} now reads past a {node.op}, which others still use"
+        if node.op in evidence.SELF_INVERSE and _undoes(ledger, node, other):
+            return kinds.FORWARDED, f"{user.op} now reads past two {node.op} ops that cancel out"
         if other.op == "Const" and node in ledger.constants and node.op != "Const":
             return kinds.FOLDED, f"{user.op} now reads a constant in place of a {node.op}"
         if ledger.is_same_op(node, other) and _reads_alike(ledger, node, other):
@@ -62,6 +64,12 @@ def _of_input(ledger: Ledger, user: Node, tensor: Tensor, other_tensor: Tensor) 
     ):
         return kinds.REWRITTEN, f"Nested {user.op} ops were regrouped, to bring constants together"
     return kinds.UNEXPLAINED, f"{user.op} reads a different input"
+
+
+def _undoes(ledger: Ledger, node: Node, other: Node) -> bool:
+    above = ledger.before.source_nodes
+    twins = [source for source in above(node)[:1] if source.op == node.op]
+    return any(ledger.pairing.image(source) is other for twin in twins for source in above(twin)[:1])
 
 
 def _reads_alike(ledger: Ledger, node: Node, other: Node) -> bool:

@@ -13,7 +13,7 @@ Attributes = frozenset[tuple[str, bytes]]
 # Ops whose output is their first input.
 PASS_THROUGH = frozenset({"Identity", "Snapshot", "StopGradient", "PreventGradient"})
 _CONTROL_FLOW = frozenset({"Enter", "Exit", "NextIteration", "Switch", "_SwitchN", "LoopCond"})
-MERGES = frozenset({"Merge", "_XlaMerge"})
+MERGES = frozenset({"Merge"})
 
 _LOWERING_NUMBER = re.compile(r"/(body|cond|then|else|branch\d+)/_\d+/")
 # false, 0, "" and [], which most attributes default to. Exporters may leave those out.
@@ -22,9 +22,7 @@ _MAX_HOPS = 1000
 
 
 def plain_name(name: str) -> str:
-    """The name that a node had before lowering numbered it or a cluster took it in."""
-    if name.startswith("cluster_") and "/partitioned_call/" in name:
-        name = name.partition("/partitioned_call/")[2]
+    """The name that a node had before lowering numbered it."""
     return _LOWERING_NUMBER.sub(r"/\1/", name) if "/_" in name else name
 
 
@@ -123,9 +121,6 @@ class Side:
         return found
 
     def _carried(self, node: Node, port: int) -> Tensor | None:
-        if node.op in MERGES and node.name.startswith("cluster_"):
-            # A cluster's output comes from XLA or from the same ops run one by one.
-            return next((t for t in node.inputs if "partitioned_call" in t.node), None)
         if node.op in MERGES and len(node.inputs) == 2:
             first, following = node.inputs
             for _ in range(_MAX_HOPS):

@@ -68,10 +68,14 @@ def _scope_children(members: list[tuple[str, Unit]], depth: int) -> list[Box]:
             inner.setdefault(scope, []).append((rest, unit))
         else:
             leaves.append(Box(path, unit=unit))
-    scopes = []
+    scopes, op_names = [], {leaf.label for leaf in leaves}
     for name, held in inner.items():
-        if len(held) <= (_MAX_OP_SCOPE if is_op_scope(name) else 2):
-            leaves += [Box(f"{name}/{path}", unit=unit) for path, unit in held]
+        loose = [Box(f"{name}/{path}", unit=unit) for path, unit in held[: _MAX_OP_SCOPE + 1]]
+        if len(held) <= _MAX_OP_SCOPE and (name in op_names or is_op_scope(name)):
+            leaves += loose
+            continue
+        if len(held) == 1:
+            scopes += loose  # A layer of one op still belongs among the layers.
             continue
         children = _scope_children(held, depth + 1)
         if len(children) == 1 and children[0].children:

@@ -55,9 +55,18 @@ class Probe:
         return np.asarray(variable.numpy())
 
 
+@dataclass(eq=False)
+class ProbedFunction:
+    """Notes each call, which tells a probe that was skipped from one in some other function."""
+
+    was_called: Any
+    probes: set[Probe] = field(default_factory=set)
+
+
 # Each lives as long as a function that writes to it does.
 watches: "weakref.WeakValueDictionary[int, Watch]" = weakref.WeakValueDictionary()
 probes: "weakref.WeakValueDictionary[tuple[str, int], Probe]" = weakref.WeakValueDictionary()
+probed_functions: "weakref.WeakKeyDictionary[Any, ProbedFunction]" = weakref.WeakKeyDictionary()
 # Probes that ran eagerly have no such function, and last until the next step begins.
 eager_probes: set[Probe] = set()
 
@@ -68,8 +77,16 @@ def any_exist() -> bool:
 
 def reset_all() -> None:
     eager_probes.clear()
-    for monitor in [w.monitor for w in watches.values()] + [p.monitor for p in probes.values()]:
-        monitor.reset()
+    for watch in list(watches.values()):
+        watch.monitor.reset()
+    reset_probes()
+
+
+def reset_probes() -> None:
+    for probe in list(probes.values()):
+        probe.monitor.reset()
+    for function in list(probed_functions.values()):
+        function.was_called.assign(False, read_value=False)
 
 
 def read_watches() -> Iterator[tuple[Watch, ValuesPart]]:
@@ -81,8 +98,10 @@ def read_watches() -> Iterator[tuple[Watch, ValuesPart]]:
 
 
 def read_probes() -> ValuesPart | None:
-    """All of them, since a probe that did not run should say so."""
-    listed = list(probes.values())
+    """Those that ran, and those that a function which ran passed by."""
+    called = [each for each in list(probed_functions.values()) if each.was_called.numpy()]
+    reached = eager_probes.union(*(function.probes for function in called))
+    listed = [probe for probe in list(probes.values()) if probe in reached]
     if not listed:
         return None
     tensors = [

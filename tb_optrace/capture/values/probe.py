@@ -1,6 +1,5 @@
 """Makes one tensor readable on the host, from wherever it is computed."""
 
-import weakref
 from typing import Any
 
 import tensorflow as tf
@@ -8,12 +7,10 @@ import tensorflow as tf
 from tb_optrace import tf_internals
 from tb_optrace.analysis.values.rows import part_rows
 from tb_optrace.capture.values import monitors, statistics
-from tb_optrace.capture.values.monitors import Monitor, Probe
+from tb_optrace.capture.values.monitors import Monitor, Probe, ProbedFunction
 from tb_optrace.model.names import OWN_SCOPE
 
 MAX_KEPT_ELEMENTS = 256
-
-_by_graph: "weakref.WeakKeyDictionary[Any, set[Probe]]" = weakref.WeakKeyDictionary()
 
 
 def probe(name: str, tensor: Any, *, keep_value: bool = False) -> Any:
@@ -58,8 +55,7 @@ def probe(name: str, tensor: Any, *, keep_value: bool = False) -> Any:
 def read_probes() -> list[dict[str, Any]]:
     """Each probe's statistics since the last call, or since the last traced step began."""
     part = monitors.read_probes()
-    for each in list(monitors.probes.values()):
-        each.monitor.reset()
+    monitors.reset_probes()
     return part_rows(part) if part else []
 
 
@@ -74,7 +70,13 @@ def _state(name: str, dtype: str) -> Probe:
         graph = tf.compat.v1.get_default_graph()
         while graph.building_function and graph.outer_graph.building_function:
             graph = graph.outer_graph
-        _by_graph.setdefault(graph, set()).add(state)
+        if graph not in monitors.probed_functions:
+            with tf.init_scope():
+                was_called = tf_internals.plain_variable(False, OWN_SCOPE)
+            with graph.as_default(), tf.name_scope(OWN_SCOPE):
+                was_called.assign(True, read_value=False)
+            monitors.probed_functions[graph] = ProbedFunction(was_called)
+        monitors.probed_functions[graph].probes.add(state)
     return state
 
 

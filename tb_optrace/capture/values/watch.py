@@ -96,7 +96,7 @@ class Watched:
                     known[key] = _instrument(concrete, *key)
         function, watch = known[key]
         return tf_internals.call_in_place_of(
-            concrete, function, args, kwargs, watch.monitor.variable.handle
+            self.function, concrete, function, args, kwargs, watch.monitor.variable.handle
         )
 
     def __get__(self, instance: Any, owner: type | None = None) -> "Watched":

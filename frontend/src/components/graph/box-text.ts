@@ -15,7 +15,7 @@ export function boxLines(box: Box, side: Side): [string, string] {
   const time = side === "after" && box.time_us !== null ? ` · ${formatTime(box.time_us)}` : "";
   if (!box.is_scope) return [shortened(`${box[side]?.type ?? ""}${time}`), shortened(box.label)];
   const nodes = box[side]?.nodes ?? 0;
-  const gone = side === "before" && box.removed > 0 ? ` · ${formatCount(box.removed)} go` : "";
+  const gone = side === "before" && box.removed > 0 ? ` · ${formatCount(box.removed)} removed` : "";
   return [
     `${box.open ? "▾" : "▸"} ${shortened(box.label)}`,
     `${plural(nodes, "node")}${time}${gone}`,

@@ -28,7 +28,8 @@ interface Props {
 
 // Below this, text cannot be read, so a large picture opens at its top instead.
 const LEGIBLE_SCALE = 0.7;
-const MARGIN = 12;
+// Leaves the pane's title clear.
+const MARGIN = 26;
 const PAN_STEP = 60;
 
 export function GraphPanes({ drawing, titles, paint, subject, children, ...props }: Props) {

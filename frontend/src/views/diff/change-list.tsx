@@ -81,7 +81,7 @@ function mentions(change: Change, wanted: string): boolean {
 }
 
 export function ChangeList({ diff, search, passes, withKinds = true, selected, onPick }: Props) {
-  const [sort, setSort] = useState<Sort>({ key: "time", descending: true });
+  const [sort, setSort] = useState<Sort>({ key: "", descending: true });
   const [opened, setOpened] = useState<ReadonlyMap<string, boolean>>(new Map());
   const columns = [
     ...COLUMNS.slice(0, 1),

@@ -105,7 +105,7 @@ function DeviceCard({ device }: { device: Device }) {
           ["Launch, on the host", time(device.launch_us)],
           ["Copies", time(device.copy_us)],
           ["Credited to no op", time(device.not_credited_us)],
-          ["Timed by", device.clock && `the ${device.clock}'s clock`],
+          ["Timed by", device.clock && `${device.clock} clock`],
         ]}
       />
     </article>

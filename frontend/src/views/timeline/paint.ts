@@ -1,7 +1,7 @@
 import { textColourOn } from "../../lib/colour-scale";
 import { firstEndingAfter, type Lane, type Timeline } from "./lanes";
 
-export const LANE_HEIGHT = 22;
+export const LANE_HEIGHT = 26;
 const WIDTH_FOR_TEXT = 36;
 const CHARACTER_WIDTH = 6.2;
 const DIMMED = 0.18;
@@ -48,7 +48,7 @@ export function paintTimeline(
     context.fillRect(left, 0, (span.end_us - span.start_us) * perUs, height);
     context.fillStyle = style.color;
     context.fillText(
-      `${span.kind} ${span.function}`,
+      span.kind === "input" ? "waiting for input" : `${span.kind} ${span.function}`,
       Math.max(0, left) + 4,
       LANE_HEIGHT / 2,
       (span.end_us - span.start_us) * perUs,

@@ -1,0 +1,31 @@
+import pytest
+
+from tb_optrace.capture import schedule
+
+
+def simulate(monkeypatch, step_ns, capture_ns, calls):
+    """The calls that a default schedule times, and the run's length, on a clock of our own."""
+    now = 0
+    monkeypatch.setattr(schedule.time, "perf_counter_ns", lambda: now)
+    budget, timed = schedule.Budget(), []
+    for call in range(calls):
+        if budget.wants(call, 1, call):
+            timed.append(call)
+            budget.charge(capture_ns, 0)
+            now += capture_ns
+        now += step_ns
+    return timed, now
+
+
+@pytest.mark.parametrize(("step_ms", "capture_ms"), [(2, 20), (20, 400), (1000, 900)])
+def test_later_captures_stay_within_one_percent_and_keep_coming(monkeypatch, step_ms, capture_ms):
+    timed, run_ns = simulate(monkeypatch, step_ms * 10**6, capture_ms * 10**6, 50_000)
+    later = [call for call in timed if call > 8]
+    assert 0.003 < len(later) * capture_ms * 10**6 / run_ns < 0.01
+    assert later[-1] > 40_000
+
+
+def test_early_captures_stop_when_they_would_cost_too_much(monkeypatch):
+    assert simulate(monkeypatch, 10**6, 10**7, 10)[0] == [1, 2, 4, 6, 8]
+    assert simulate(monkeypatch, 10**6, 4 * 10**8, 10)[0] == [1, 2]
+    assert simulate(monkeypatch, 10**6, 10**10, 10)[0] == [1]

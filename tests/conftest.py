@@ -1,0 +1,60 @@
+import os
+import warnings
+from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+import pytest
+import tensorflow as tf
+from hypothesis import HealthCheck, settings
+
+from tb_optrace import OpTraceWarning
+from tests.support import recordings
+
+# Two CPUs give real partitions, copies and replicas. It must precede TensorFlow's first op.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_fault():
+    """Capture turns its faults into warnings, which would let a broken test pass."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", OpTraceWarning)
+        yield
+    assert [str(each.message) for each in caught if each.category is OpTraceWarning] == []
+
+
+@pytest.fixture
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real traces in ../shared/data are not here")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def sample_logs(tmp_path_factory):
+    logdir = tmp_path_factory.mktemp("sample")
+    recordings.record_samples(logdir)
+    return logdir
+
+
+@pytest.fixture
+def optimizer_options():
+    """Sets Grappler's options for one test."""
+    changed = {}
+
+    def choose(**options):
+        changed.update(options)
+        tf.config.optimizer.set_experimental_options(options)
+
+    yield choose
+    tf.config.optimizer.set_experimental_options(dict.fromkeys(changed))

@@ -1,0 +1,94 @@
+"""Small real models, and short ways to record them. Keras is tf_keras if the environment says so."""
+
+import contextlib
+import io
+import json
+
+import numpy as np
+import tensorflow as tf
+from tensorflow import keras
+
+import tb_optrace
+from tb_optrace.cli.main import main
+
+VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
+IS_KERAS_3 = keras.Model.__module__.startswith("keras.")
+layers = keras.layers
+
+
+def mlp(dropout=0.0, **compile_options):
+    model = keras.Sequential(
+        [
+            keras.Input((8,)),
+            layers.Dense(16, activation="relu", name="hidden"),
+            layers.Dropout(dropout, name="dropout"),
+            layers.Dense(2, name="out"),
+        ],
+        name="mlp",
+    )
+    model.compile("sgd", "mse", **compile_options)
+    return model
+
+
+def cnn(**compile_options):
+    model = keras.Sequential(
+        [
+            keras.Input((16, 16, 3)),
+            layers.Conv2D(8, 3, activation="relu", name="conv"),
+            layers.MaxPooling2D(name="pool"),
+            layers.Flatten(name="flatten"),
+            layers.Dense(2, name="out"),
+        ],
+        name="cnn",
+    )
+    model.compile("adam", "mse", **compile_options)
+    return model
+
+
+def fit(model, *callbacks, batches=6, **options):
+    model.fit(*data(model, batches), batch_size=4, verbose=0, callbacks=list(callbacks), **options)
+    return model
+
+
+def data(model, batches):
+    random = np.random.default_rng(0)
+    shapes = (model.input_shape[1:], model.output_shape[1:])
+    return tuple(random.random((4 * batches, *shape), "float32") for shape in shapes)
+
+
+def record(logdir, step_fn, steps=3, **options):
+    """Calls `step_fn(step)` inside `summary.trace`, and opens what that wrote."""
+    with tf.summary.create_file_writer(str(logdir)).as_default():
+        for step in range(steps):
+            with tb_optrace.summary.trace("train", step=step, **options):
+                step_fn(step)
+    return tb_optrace.load(logdir)
+
+
+def step_numbers(logdir, **narrowing):
+    return [row["step"] for row in tb_optrace.load(logdir, **narrowing).steps()]
+
+
+def named(rows):
+    return {row["name"]: row for row in rows}
+
+
+def profiler_is_free(scratch):
+    tf.profiler.experimental.start(str(scratch))
+    tf.profiler.experimental.stop(save=False)
+    return True
+
+
+def cli(*arguments):
+    """The exit status, standard output and standard error."""
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", newline=""), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(argument) for argument in arguments])
+    out.seek(0)
+    return status, out.read(), err.getvalue()
+
+
+def cli_json(*arguments):
+    status, out, err = cli(*arguments, "--format", "json")
+    assert status == 0, err
+    return json.loads(out)
