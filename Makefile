@@ -41,8 +41,13 @@ lint: setup
 	$(NPM) run --silent lint
 	$(NPM) run --silent typecheck
 
-bench: setup
-	$(BIN)/python -m benchmarks.run $(ONLY)
+# XProf gets a folder of its own, so that its plugin stays out of our TensorBoard.
+$(VENV)/xprof: | $(VENV)/.installed
+	$(BIN)/uv venv --python $(BIN)/python $@
+	$(BIN)/uv pip install --python $@/bin/python --compile-bytecode xprof
+
+bench: setup $(VENV)/xprof
+	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m benchmarks.run $(ONLY)
 
 matrix: setup
 	$(BIN)/python -m tests.matrix $(ONLY)

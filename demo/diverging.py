@@ -15,7 +15,9 @@ import tb_optrace
 def main(logdir, steps=60):
     keras.utils.set_random_seed(0)
     hidden = [keras.layers.Dense(64, activation="relu", name=f"hidden{n}") for n in range(3)]
-    model = keras.Sequential([keras.Input((16,)), *hidden, keras.layers.Dense(4, name="logits")], name="mlp")
+    model = keras.Sequential(
+        [keras.Input((16,)), *hidden, keras.layers.Dense(4, name="logits")], name="mlp"
+    )
     optimizer = keras.optimizers.SGD(0.35, momentum=0.95)
 
     @tb_optrace.watch

@@ -22,7 +22,9 @@ def stripes(count, size=32, classes=4, seed=0):
 def build(size=32, classes=4, **compile_options):
     model = keras.Sequential([keras.Input((size, size, 3))], name="cnn")
     for number, filters in enumerate((16, 32, 64), 1):
-        model.add(layers.Conv2D(filters, 3, padding="same", activation="relu", name=f"conv{number}"))
+        model.add(
+            layers.Conv2D(filters, 3, padding="same", activation="relu", name=f"conv{number}")
+        )
         model.add(layers.BatchNormalization(momentum=0.9, name=f"norm{number}"))
         model.add(layers.MaxPooling2D(name=f"pool{number}"))
     model.add(layers.Flatten(name="flatten"))

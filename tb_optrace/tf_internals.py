@@ -164,7 +164,9 @@ def load_function(library: Any, name: str) -> Any:
         logging.getLogger("absl").removeFilter(is_useful)
 
 
-def call_in_place_of(polymorphic: Any, original: Any, function: Any, args: Any, kwargs: Any, extra_input: Any) -> Any:
+def call_in_place_of(
+    polymorphic: Any, original: Any, function: Any, args: Any, kwargs: Any, extra_input: Any
+) -> Any:
     """Calls a loaded function that has a ConcreteFunction's inputs, and one more."""
     signature = original.function_type
     canonical = function_type_utils.canonicalize_function_inputs

@@ -37,7 +37,18 @@ def passes(name, tests):
         subprocess.run([UV, "pip", "install", "--quiet", "--python", python, *packages], check=True)
         environment = os.environ | {"TF_USE_LEGACY_KERAS": str(int(name == "tf_keras"))}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Each process would compile TensorFlow.
-        command = [python, "-m", "pytest", "-q", "--tb=short", "-n", "2", "--dist", "loadgroup", *tests]
+        command = [
+            python,
+            "-m",
+            "pytest",
+            "-q",
+            "--tb=short",
+            "-n",
+            "2",
+            "--dist",
+            "loadgroup",
+            *tests,
+        ]
         return subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode == 0
 
 
@@ -46,7 +57,10 @@ def main():
     parser.add_argument("--short", action="store_true")
     parser.add_argument("names", nargs="*", metavar="|".join(ENVIRONMENTS))
     options = parser.parse_args()
-    results = {name: passes(name, SHORT if options.short else FULL) for name in options.names or ENVIRONMENTS}
+    results = {
+        name: passes(name, SHORT if options.short else FULL)
+        for name in options.names or ENVIRONMENTS
+    }
     for name, passed in results.items():
         print(f"{name}: {'passed' if passed else 'FAILED'}")
     return not all(results.values())

@@ -4,7 +4,6 @@ import sys
 import zipfile
 from pathlib import Path
 
-
 import tb_optrace
 from tests.support.fuzzing import VERSION_1
 from tests.support.server import tensorboard
@@ -19,11 +18,20 @@ def run(*command, **options):
 
 def test_a_wheel_built_from_the_source_archive_works_alone(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*venv*", ".git", "node_modules", "static", "logs", ".*_cache"))
+    shutil.copytree(
+        ROOT,
+        source,
+        ignore=shutil.ignore_patterns(
+            ".*venv*", ".git", "node_modules", "static", "logs", ".*_cache"
+        ),
+    )
     run(UV, "build", "--python", sys.executable, "--out-dir", tmp_path, source)
     [wheel] = tmp_path.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
-    assert {"tb_optrace/plugin/static/index.js", "tb_optrace/plugin/static/layout-worker.js"} <= set(names)
+    assert {
+        "tb_optrace/plugin/static/index.js",
+        "tb_optrace/plugin/static/layout-worker.js",
+    } <= set(names)
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"tb_optrace"}
 
     python = tmp_path / "env" / "bin" / "python"

@@ -35,7 +35,8 @@ def placement(usage: Usage, graphs: Named) -> Row:
         "steps": usage.steps,
         "accelerator": target,
         # Without a graph, a trace does not say where a host op was placed.
-        "is_known": bool(graphs) and all(row["device"] != UNPLACED or row["function"] == EAGER for row in rows),
+        "is_known": bool(graphs)
+        and all(row["device"] != UNPLACED or row["function"] == EAGER for row in rows),
         "devices": devices,
         "fallbacks": fallbacks(rows, graphs, copies, target) if target else [],
         "transfers": copies,
@@ -96,7 +97,9 @@ def _replicas(rows: list[Row]) -> list[Row]:
     if not marked:
         return []
     on_device = Counter(row["device"] for row in rows)
-    by_device = {device: n for (device, n), count in marked.items() if count > on_device[device] / 4}
+    by_device = {
+        device: n for (device, n), count in marked.items() if count > on_device[device] / 4
+    }
     members: dict[int, list[Row]] = {}
     for row in rows:
         members.setdefault(replica_of(row["name"]) or by_device.get(row["device"], 0), []).append(

@@ -15,6 +15,8 @@ from tb_optrace.tf_internals import Function
 
 _SHAPES = "_output_shapes"
 _MAX_FRAMES = 12
+_LIBRARY_FRAMES = 3
+_LIBRARY_FILE = re.compile(r"(site|dist)-packages|[/\\]lib[/\\]python\d|^<frozen")
 _MAX_ARGUMENT_CHARACTERS = 400
 _FRAMEWORK_FILE = re.compile(
     r"[/\\](tensorflow[/\\](python|core)|tb_optrace[/\\](capture|summary))|__autograph_generated"
@@ -123,6 +125,6 @@ def _stacks(function: Function, graph: GraphDef) -> dict[str, dict[str, Stack]]:
 
 def user_frames(stack: Stack) -> Stack:
     kept = [frame for frame in stack if not _FRAMEWORK_FILE.search(frame.file)]
-    # A deep model's outermost frames are the user's own script, so the middle goes.
-    half = _MAX_FRAMES // 2
-    return tuple(kept if len(kept) <= _MAX_FRAMES else kept[:half] + kept[-half:])
+    # The innermost frames say which op it is, and the user's own say where in the model.
+    own = (frame for frame in kept[_LIBRARY_FRAMES:] if not _LIBRARY_FILE.search(frame.file))
+    return (*kept[:_LIBRARY_FRAMES], *own)[:_MAX_FRAMES]

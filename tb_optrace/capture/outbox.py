@@ -55,7 +55,8 @@ class Outbox:
             with self._lock:
                 listed: list[Entry] = [*entries, *self._entries.values(), *self._notices.values()]
                 self._entry_records = {
-                    entry: self._entry_records.get(entry) or self.maker.entry(entry) for entry in listed
+                    entry: self._entry_records.get(entry) or self.maker.entry(entry)
+                    for entry in listed
                 }
                 shared = blob_records({**self._blobs, **(blobs or {})})
                 batch = [*shared, *self._entry_records.values(), *records]

@@ -76,7 +76,11 @@ def placement(options: Namespace) -> None:
     elif not found["accelerator"]:
         say("There was no accelerator to fall back from. --target GPU gives a forecast.")
     elif not found["fallbacks"]:
-        say("No op fell back to the CPU." if found["is_known"] else "Fallbacks are not known without a graph.")
+        say(
+            "No op fell back to the CPU."
+            if found["is_known"]
+            else "Fallbacks are not known without a graph."
+        )
     print_table(found["moved"], "name type requested device", "Not placed where requested")
     print_table(
         found["transfers"],

@@ -22,14 +22,16 @@ class Tag(NamedTuple):
     name: str = ""
 
     def __str__(self) -> str:
-        return "/".join((PLUGIN_NAME, self.kind, self.key, quote(self.worker, safe=""), self.name))
+        # TensorBoard's fast loader cannot serve a tag with a quote or a backslash in it.
+        names = (quote(name, safe="") for name in (self.worker, self.name))
+        return "/".join((PLUGIN_NAME, self.kind, self.key, *names))
 
     @classmethod
     def parse(cls, text: str) -> "Tag | None":
         parts = text.split("/", 4)
         if len(parts) != 5 or parts[0] != PLUGIN_NAME:
             return None
-        return cls(parts[1], parts[2], unquote(parts[3]), parts[4])
+        return cls(parts[1], parts[2], unquote(parts[3]), unquote(parts[4]))
 
 
 def own_directory(writer: str = "") -> str:

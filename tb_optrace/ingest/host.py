@@ -126,7 +126,9 @@ class _HostReader:
                 self._add_eager(host, event)
             elif (owner := self._owner(event.parent, event.thread)) is not None:
                 host.ops.append((event, self._adopter(event) if owner == Owner() else owner))
-        host.spans = self._tracing_spans(host.calls) + self._compilation_spans() + self._input_spans()
+        host.spans = (
+            self._tracing_spans(host.calls) + self._compilation_spans() + self._input_spans()
+        )
         return host
 
     def _read_line(self, line: pb.Line, thread: str) -> None:
@@ -207,7 +209,9 @@ class _HostReader:
 
     def _adopter(self, orphan: HostEvent) -> Owner:
         """An executor's event is lost if its thread closes it only after the profiler has stopped."""
-        index = bisect.bisect(self._function_calls, orphan.start_ns, key=lambda pair: pair[0].start_ns)
+        index = bisect.bisect(
+            self._function_calls, orphan.start_ns, key=lambda pair: pair[0].start_ns
+        )
         call, owner = self._function_calls[index - 1] if index else (None, Owner())
         return owner if call and orphan.start_ns < call.end_ns else Owner()
 
@@ -276,7 +280,9 @@ class _HostReader:
             run = self._runs.get(self._plane.stat(event.proto, "id"))
             owner = self._owner(run.parent, run.thread) if run and event.parent is None else None
             if owner is not None and not owner.is_pipeline:
-                spans.append(Span(INPUT, function_name(owner.function), event.start_ns, event.end_ns))
+                spans.append(
+                    Span(INPUT, function_name(owner.function), event.start_ns, event.end_ns)
+                )
         return spans
 
     def _compilation_spans(self) -> list[Span]:

@@ -11,6 +11,7 @@ from tb_optrace.ingest.devices import copy_size
 from tb_optrace.ingest.host import CALL_TYPES
 from tb_optrace.ingest.planes import split_op_label
 from tb_optrace.ingest.trace import Trace
+from tb_optrace.model.flat import callees, library_of
 from tb_optrace.model.graph import Graphs
 from tb_optrace.model.names import NOT_CREDITED, UNPLACED, device_name, is_accelerator
 from tb_optrace.model.step import Op, Role, Step
@@ -50,13 +51,31 @@ def session_graphs(before: GraphDef, metadata: RunMetadata) -> Graphs:
 
 def function_graphs(metadata: RunMetadata) -> list[Graphs]:
     """The graphs of functions, without those that wrap a single eager op."""
-    return [
-        Graphs(
-            found.pre_optimization_graph, found.post_optimization_graph, [*found.partition_graphs]
-        )
-        for found in metadata.function_graphs
-        if not _wraps_eager_op(found.pre_optimization_graph)
+    found = [
+        Graphs(each.pre_optimization_graph, each.post_optimization_graph, [*each.partition_graphs])
+        for each in metadata.function_graphs
+        if not _wraps_eager_op(each.pre_optimization_graph)
     ]
+    for graphs in found:
+        _lend_functions(graphs)
+    return found
+
+
+def _lend_functions(graphs: Graphs) -> None:
+    """The runtime leaves the library out of `after`, so a call that remains gets the written body."""
+    written, present = library_of(graphs.before), set(library_of(graphs.after))
+    pending = list(graphs.after.node) if written else []
+    for node in pending:
+        for attribute in ("f", "cond", "body", "then_branch", "else_branch"):
+            if attribute in node.attr and node.attr[attribute].HasField("func"):
+                function = node.attr[attribute].func
+                function.name = function.name.partition("_specialized_for_")[0]
+        is_compiled = "_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b
+        for _, name in () if is_compiled else callees(node, written):
+            if name not in present:
+                present.add(name)
+                graphs.after.library.function.append(written[name])
+                pending += written[name].node_def
 
 
 def _wraps_eager_op(graph: GraphDef) -> bool:

@@ -95,10 +95,10 @@ def describe(graphs: Graphs, key: str, function: str, source: str, note: str = "
 
 
 def all_nodes(graph: GraphDef) -> Iterator[NodeDef]:
-    """The graph's nodes and those of its library's functions."""
-    yield from graph.node
+    """Those of the library's functions, then the graph's own, which so win in a dict by name."""
     for function in graph.library.function:
         yield from function.node_def
+    yield from graph.node
 
 
 def input_node(reference: str) -> str:

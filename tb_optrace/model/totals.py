@@ -74,7 +74,10 @@ def _covered_times(step: Step) -> tuple[int, int, TimeSplit]:
     starts, ends = starts.clip(0, wall_ns)[order], ends.clip(0, wall_ns)[order]
     roles = np.concatenate([step.event_roles, np.full(len(spans), Role.CONTAINER)])[order]
     waits = np.concatenate([waits, is_input])[order]
-    is_preparing, is_work = (order >= len(events)) & ~waits, (roles <= Role.COPY) | (waits & (order >= len(events)))
+    is_preparing, is_work = (
+        (order >= len(events)) & ~waits,
+        (roles <= Role.COPY) | (waits & (order >= len(events))),
+    )
 
     def covered(which: NDArray[np.bool_]) -> int:
         return union_ns(starts[which], ends[which])

@@ -89,7 +89,11 @@ def pass_of(change: Change, diff: Diff, result: Mapping[str, Any]) -> str | None
     made: Mapping[str, str] = result["made"]
     itself, inputs, controls = result["first"]
     # A duplicate of a folded node is merged first, but it is folding that it is listed for.
-    shared = diff.replacements.get(change.before[0]) if change.kind == kinds.FOLDED and change.before else None
+    shared = (
+        diff.replacements.get(change.before[0])
+        if change.kind == kinds.FOLDED and change.before
+        else None
+    )
     products = change.after or [shared]
     candidates = [made.get(f"{_key(node.name)}:{node.op}") for node in products[:1] if node]
     candidates += [itself.get(_key(node.name)) for node in (*change.before, *change.after)]

@@ -13,7 +13,13 @@ def write_run(folder, times, steps=12, seed=0, noise=0.04):
     made = [
         synthetic.step(
             n,
-            [(synthetic.op(name, name.rpartition("/")[2]), us * random.lognormal(0, noise) * (100 if n == 0 else 1)) for name, us in times.items()],
+            [
+                (
+                    synthetic.op(name, name.rpartition("/")[2]),
+                    us * random.lognormal(0, noise) * (100 if n == 0 else 1),
+                )
+                for name, us in times.items()
+            ],
             flags=["tracing"] * (n == 0),
         )
         for n in range(steps + 1)
@@ -32,9 +38,17 @@ def test_a_run_against_itself_shows_no_change(tmp_path):
     assert [(row["change_us"], row["significant"]) for row in rows] == [(0, False)] * 2
 
 
-@pytest.mark.parametrize(("by", "name"), [("layer", "net/dense_10"), ("op", "net/dense_10/MatMul"), ("type", "MatMul")])
+@pytest.mark.parametrize(
+    ("by", "name"), [("layer", "net/dense_10"), ("op", "net/dense_10/MatMul"), ("type", "MatMul")]
+)
 def test_renumbered_layers_match_and_the_largest_change_is_first(tmp_path, by, name):
-    first, *rest = cli_json("compare", write_run(tmp_path / "a", BASE), write_run(tmp_path / "b", SLOWER, seed=1), "--by", by)
+    first, *rest = cli_json(
+        "compare",
+        write_run(tmp_path / "a", BASE),
+        write_run(tmp_path / "b", SLOWER, seed=1),
+        "--by",
+        by,
+    )
     assert (first["name"], first["significant"]) == (name, True)
     assert first["new_us"] - first["base_us"] == pytest.approx(500, rel=0.15)
     assert not any(row["significant"] for row in rest)
@@ -43,12 +57,22 @@ def test_renumbered_layers_match_and_the_largest_change_is_first(tmp_path, by, n
 def test_the_gate_fails_only_on_a_regression_past_its_limit(tmp_path):
     base, slower = write_run(tmp_path / "a", BASE), write_run(tmp_path / "b", SLOWER, seed=1)
     cases = [(base, slower, "20"), (base, slower, "50"), (slower, base, "1")]
-    assert [cli("compare", old, new, "--fail-above", limit)[0] for old, new, limit in cases] == [1, 0, 0]
+    assert [cli("compare", old, new, "--fail-above", limit)[0] for old, new, limit in cases] == [
+        1,
+        0,
+        0,
+    ]
 
 
 def test_noise_alone_is_no_regression(tmp_path):
     runs = [write_run(tmp_path / str(seed), BASE, seed=seed, noise=0.25) for seed in range(21)]
-    assert sum(cli("compare", *runs[n : n + 2], "--fail-above", "1", "--format", "json")[0] for n in range(20)) <= 1
+    assert (
+        sum(
+            cli("compare", *runs[n : n + 2], "--fail-above", "1", "--format", "json")[0]
+            for n in range(20)
+        )
+        <= 1
+    )
 
 
 def test_too_few_steps_are_said_to_be_and_never_pass_a_gate(tmp_path):
@@ -60,7 +84,9 @@ def test_too_few_steps_are_said_to_be_and_never_pass_a_gate(tmp_path):
 
 def test_two_ranges_of_one_run(tmp_path):
     op = synthetic.op("a")
-    synthetic.write_steps(tmp_path, [synthetic.step(n, [(op, 10 if n < 5 else 30)]) for n in range(10)])
+    synthetic.write_steps(
+        tmp_path, [synthetic.step(n, [(op, 10 if n < 5 else 30)]) for n in range(10)]
+    )
     [row] = cli_json("compare", tmp_path, tmp_path, "--base-step", "0-4", "--new-step", "5-")
     assert (row["base_us"], row["new_us"], row["significant"]) == (10, 30, True)
 
@@ -84,6 +110,13 @@ def test_a_pass_that_was_turned_off_shows_in_settings_graphs_and_ops(tmp_path, o
     logs = tb_optrace.load(tmp_path)
     found = logs.select(run="True").comparison(logs.select(run="False"), graphs=True)
 
-    assert found["settings"] == [{"name": "optimizer_options.remapping", "base": "True", "new": "False"}]
-    assert [group["sentence"] for group in found["graph"]["groups"]] == ["_FusedMatMul became MatMul, BiasAdd and Relu"]
-    assert (named(found["rows"])["BiasAdd"]["base_us"], named(found["rows"])["BiasAdd"]["change_percent"]) == (0, None)
+    assert found["settings"] == [
+        {"name": "optimizer_options.remapping", "base": "True", "new": "False"}
+    ]
+    assert [group["sentence"] for group in found["graph"]["groups"]] == [
+        "_FusedMatMul became MatMul, BiasAdd and Relu"
+    ]
+    assert (
+        named(found["rows"])["BiasAdd"]["base_us"],
+        named(found["rows"])["BiasAdd"]["change_percent"],
+    ) == (0, None)

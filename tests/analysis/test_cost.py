@@ -19,7 +19,11 @@ def cost(tmp_path, build, *inputs):
 
 
 raw = tf.raw_ops
-IMAGE, KERNEL, SAME = ones(2, 9, 9, 4), ones(3, 3, 4, 6), {"strides": [1, 2, 2, 1], "padding": "SAME", "name": "it"}
+IMAGE, KERNEL, SAME = (
+    ones(2, 9, 9, 4),
+    ones(3, 3, 4, 6),
+    {"strides": [1, 2, 2, 1], "padding": "SAME", "name": "it"},
+)
 # TensorFlow's count for gradients is exact only where the stride divides the image.
 EVEN = ones(2, 10, 10, 4)
 POOL = {"ksize": [1, 3, 3, 1], "strides": [1, 2, 2, 1], "padding": "VALID", "name": "it"}
@@ -67,7 +71,10 @@ def test_a_fused_op_costs_its_members(tmp_path):
     def dense(x, kernel, bias):
         return tf.nn.relu(tf.nn.bias_add(x @ kernel, bias), name="it")
 
-    assert cost(tmp_path, dense, ones(3, 5), ones(5, 7), ones(7))[:2] == (210 + 21 + 21, 4 * (71 + 7))
+    assert cost(tmp_path, dense, ones(3, 5), ones(5, 7), ones(7))[:2] == (
+        210 + 21 + 21,
+        4 * (71 + 7),
+    )
 
 
 def test_an_unknown_op_is_null_until_a_rule_is_registered(tmp_path, monkeypatch):
@@ -75,14 +82,19 @@ def test_an_unknown_op_is_null_until_a_rule_is_registered(tmp_path, monkeypatch)
     assert tb_optrace.load(tmp_path).cost_coverage() < 1
 
     monkeypatch.setitem(rules.RULES, "Cholesky", None)  # So that it is removed again.
-    tb_optrace.register_cost("Cholesky", lambda op: (op.input(0).shape[0] ** 3 // 3, 2 * op.input(0).bytes))
+    tb_optrace.register_cost(
+        "Cholesky", lambda op: (op.input(0).shape[0] ** 3 // 3, 2 * op.input(0).bytes)
+    )
     row = named(tb_optrace.load(tmp_path).ops())["it"]
     assert (row["flops"], row["bytes"]) == (72, 288)
     assert row["flops_per_s"] == pytest.approx(72 / row["total_us"] * 1e6, abs=1)
 
 
 def test_nearly_every_op_of_the_transformer_has_a_cost(tmp_path):
-    step, tokens = transformer.make_train_step(transformer.build(1)), tf.constant(np.ones((4, 33), "int32"))
+    step, tokens = (
+        transformer.make_train_step(transformer.build(1)),
+        tf.constant(np.ones((4, 33), "int32")),
+    )
     logs = record(tmp_path, lambda _: step(tokens), 2).select(step=1)
     assert np.mean([op["flops"] is not None for op in logs.ops()]) > 0.97
     rates = {cell["row"]: cell["flops_per_s"] for cell in logs.heatmap(measure="flops_per_s")}

@@ -18,7 +18,9 @@ def finding(logs, kind):
 
 def test_a_healthy_model_raises_none(tmp_path):
     x, y = keras_cnn.stripes(32 * 12 + 5)
-    keras_cnn.build().fit(x, y, batch_size=32, verbose=0, callbacks=[OpTraceCallback(tmp_path, every=1)])
+    keras_cnn.build().fit(
+        x, y, batch_size=32, verbose=0, callbacks=[OpTraceCallback(tmp_path, every=1)]
+    )
     assert cli_json("report", tmp_path) == []
     assert "Nothing stands out" in cli("report", tmp_path)[1]
 
@@ -42,7 +44,9 @@ def test_a_slow_pipeline(tmp_path):
 @pytest.mark.parametrize("every", [1, 100])
 def test_a_python_integer_argument(tmp_path, every):
     function = tf.function(lambda x, epoch: x * epoch)
-    found = finding(record(tmp_path, lambda step: function(tf.ones(2), step), 6, every=every), "retraces")
+    found = finding(
+        record(tmp_path, lambda step: function(tf.ones(2), step), 6, every=every), "retraces"
+    )
     assert "6 times" in found["title"]
     assert "`epoch` changed, most recently from Literal[4] to Literal[5]" in found["evidence"]
     assert found["time_us"] > 0
@@ -55,7 +59,9 @@ def test_a_shape_that_changes(tmp_path):
 
 
 def test_xla_recompiles(tmp_path):
-    function = tf.function(lambda x: tf.tanh(x) * 2, input_signature=[tf.TensorSpec([None])], jit_compile=True)
+    function = tf.function(
+        lambda x: tf.tanh(x) * 2, input_signature=[tf.TensorSpec([None])], jit_compile=True
+    )
     logs = record(tmp_path, lambda step: function(tf.ones(step + 2)), 5)
     assert [each["kind"] for each in logs.report()] == ["recompiles"]
 
@@ -66,15 +72,24 @@ def test_a_cpu_fallback(tmp_path):
     assert (found["link"]["op"], found["time_us"]) == ("sign", 550 + 400 + 30 + 20 + 10 + 4)
 
 
-@pytest.mark.parametrize(("fault", "advice"), [("read twice", "nothing else reads"), ("remapping off", "remapping"), (None, None)])
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [("read twice", "nothing else reads"), ("remapping off", "remapping"), (None, None)],
+)
 def test_a_fusion_that_did_not_happen(tmp_path, optimizer_options, fault, advice):
-    x, kernel, bias = tf.ones((2048, 4)), tf.Variable(tf.ones((4, 1024))), tf.Variable(tf.ones(1024))
+    x, kernel, bias = (
+        tf.ones((2048, 4)),
+        tf.Variable(tf.ones((4, 1024))),
+        tf.Variable(tf.ones(1024)),
+    )
     optimizer_options(remapping=fault != "remapping off")
 
     @tf.function
     def dense():
         product = x @ kernel
-        return tf.nn.relu(tf.nn.bias_add(product, bias)), product[0] if fault == "read twice" else None
+        return tf.nn.relu(tf.nn.bias_add(product, bias)), product[
+            0
+        ] if fault == "read twice" else None
 
     found = [each["advice"] for each in record(tmp_path, lambda _: dense(), 4).report()]
     assert [advice in each for each in found] == [True] * bool(fault)
@@ -99,10 +114,15 @@ def test_an_op_that_slows_down(tmp_path):
             return tf.reduce_sum(tf.matmul(history, history, name="attend"))
 
     histories = [tf.ones((size, size)) for size in [32] * 9 + [600] * 8]
-    assert finding(record(tmp_path, lambda n: step(histories[n]), 17), "slowdown")["link"]["op"] == "memory/attend"
+    assert (
+        finding(record(tmp_path, lambda n: step(histories[n]), 17), "slowdown")["link"]["op"]
+        == "memory/attend"
+    )
 
 
 def test_a_machine_that_slows_everything_blames_no_op(tmp_path):
     ops = [synthetic.op(f"layer{n}/MatMul") for n in range(4)]
-    synthetic.write_steps(tmp_path, [synthetic.step(n, [(op, 1000 + 200 * n) for op in ops]) for n in range(30)])
+    synthetic.write_steps(
+        tmp_path, [synthetic.step(n, [(op, 1000 + 200 * n) for op in ops]) for n in range(30)]
+    )
     assert tb_optrace.load(tmp_path).report() == []

@@ -15,7 +15,11 @@ from tests.support.synthetic import op
         ("StatefulPartitionedCall/replica_1/net/dense/Relu", "net/dense", "forward"),
         ("net/lstm/while/body/_1/net/lstm/while/lstm_cell/Tanh", "net/lstm/lstm_cell", "forward"),
         ("net/lstm/while/next_iteration/_55", "net/lstm", "forward"),
-        ("while/body/_1/while/cond/then/_211/while/cond/StatefulPartitionedCall/net/out/Relu", "net/out", "forward"),
+        (
+            "while/body/_1/while/cond/then/_211/while/cond/StatefulPartitionedCall/net/out/Relu",
+            "net/out",
+            "forward",
+        ),
         ("net/dense/ArithmeticOptimizer/AddOpsRewrite_add", "net/dense", "forward"),
         ("cond/then/_10/cond/adam/Sqrt_3", "adam", "optimizer"),
         ("Cast_1", "(no layer)", "forward"),

@@ -36,7 +36,9 @@ def test_copies_name_their_tensor_and_the_op_that_forced_them(placement):
 
 
 def test_requested_and_actual_devices_differ(placement):
-    assert [(row["name"], row["requested"], row["device"]) for row in placement["moved"]] == [("sign", GPU, CPU)]
+    assert [(row["name"], row["requested"], row["device"]) for row in placement["moved"]] == [
+        ("sign", GPU, CPU)
+    ]
 
 
 def test_an_integer_addition_gets_no_gpu_time(placement, tmp_path):
@@ -52,7 +54,11 @@ def test_a_device_with_placement_but_no_events_is_not_measured(tmp_path):
 
     [device] = logs.placement()["devices"]
     assert (device["measured"], device["total_us"], device["launch_us"]) == (False, None, 7)
-    assert (logs.ops()[0]["total_us"], logs.placement()["fallbacks"], logs.heatmap()) == (None, [], [])
+    assert (logs.ops()[0]["total_us"], logs.placement()["fallbacks"], logs.heatmap()) == (
+        None,
+        [],
+        [],
+    )
     assert "not measured" in logs.notices()[0]["text"]
     assert "not measured" in cli("placement", tmp_path)[1]
 
@@ -74,7 +80,9 @@ def record_mixed(logdir):
         with tf.device("/CPU:0"):
             x = tf.tanh(x, name="pinned")
         counts = tf.cast(x @ x, tf.int64)
-        return tf.linalg.logm(tf.cast(x, tf.complex64), name="logm"), tf.matmul(counts, counts, name="counts")
+        return tf.linalg.logm(tf.cast(x, tf.complex64), name="logm"), tf.matmul(
+            counts, counts, name="counts"
+        )
 
     return record(logdir, lambda _: step(tf.eye(3)))
 

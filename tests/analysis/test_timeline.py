@@ -24,8 +24,14 @@ def test_the_critical_path_follows_the_graph_through_the_last_input(logs):
     events = logs.timeline()
     path = [event["name"] for event in events if event["critical"]]
     join = next(event for event in events if event["name"] == "join")
-    ends = {e["name"]: e["start_us"] + e["duration_us"] for e in events if e["name"] in ("quick", "slow2")}
-    expected = ["slow0", "slow1", "slow2", "join"] if ends["slow2"] > ends["quick"] else ["quick", "join"]
+    ends = {
+        e["name"]: e["start_us"] + e["duration_us"]
+        for e in events
+        if e["name"] in ("quick", "slow2")
+    }
+    expected = (
+        ["slow0", "slow1", "slow2", "join"] if ends["slow2"] > ends["quick"] else ["quick", "join"]
+    )
     assert [name for name in path if name.startswith(("slow", "quick", "join"))] == expected
     assert join["start_us"] >= max(ends.values()) - 0.02
 
@@ -37,12 +43,18 @@ def test_the_export_has_every_event_and_they_nest_on_each_track(logs, tmp_path, 
     events = json.loads(gzip.decompress(data) if name.endswith("gz") else data)["traceEvents"]
     ops = [event for event in events if event.get("cat") == "op"]
     assert len(ops) == sum(op["count"] for op in logs.ops())
-    assert sum(event["dur"] for event in ops) == pytest.approx(sum(step["op_us"] for step in logs.steps()))
-    named_tracks = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
+    assert sum(event["dur"] for event in ops) == pytest.approx(
+        sum(step["op_us"] for step in logs.steps())
+    )
+    named_tracks = {
+        (event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"
+    }
     for track in {(event["pid"], event["tid"]) for event in ops}:
         assert track in named_tracks
         own = sorted((e["ts"], e["ts"] + e["dur"]) for e in ops if (e["pid"], e["tid"]) == track)
-        assert all(first[1] <= second[0] + 1e-6 for first, second in zip(own, own[1:], strict=False))
+        assert all(
+            first[1] <= second[0] + 1e-6 for first, second in zip(own, own[1:], strict=False)
+        )
 
 
 def test_an_export_that_cannot_be_written_is_one_line(logs, tmp_path):

@@ -20,7 +20,9 @@ def test_an_empty_folder_then_a_reload_then_5000_steps(open_tab, tmp_path):
         tab = open_tab(server.url).open()
         expect(tab.frame.get_by_text("No OpTrace recordings were found")).to_be_visible()
 
-        spiky = (synthetic.step(n, [(op, 900 if n == 3210 else 10) for op in ops]) for n in range(5000))
+        spiky = (
+            synthetic.step(n, [(op, 900 if n == 3210 else 10) for op in ops]) for n in range(5000)
+        )
         synthetic.write_steps(tmp_path, spiky)
         eventually(lambda: [len(row["steps"]) for row in server.get("runs")] == [5000])
         tab.page.locator("app-header-reload button").click()
@@ -38,7 +40,9 @@ def test_the_button_names_the_passes(open_tab, tmp_path):
         tab.frame.get_by_text("Name the passes").click()
         expect(tab.frame.get_by_role("progressbar")).to_be_visible()
         expect(tab.frame.get_by_text("agrees with this graph")).to_be_visible(timeout=120_000)
-        expect(tab.frame.get_by_role("row", name=re.compile("_FusedMatMul")).first).to_contain_text("remap")
+        expect(tab.frame.get_by_role("row", name=re.compile("_FusedMatMul")).first).to_contain_text(
+            "remap"
+        )
 
 
 def test_embedded_in_a_frame_behind_a_proxy_links_stay_inside(open_tab, server):

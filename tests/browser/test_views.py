@@ -34,7 +34,11 @@ def test_every_view_of_every_kind_of_run_is_local_and_fits(open_tab, server, run
         assert len(tab.frame.get_by_role("tabpanel").inner_text()) > 40
         assert tab.frame.locator("html").evaluate("e => e.scrollWidth <= e.clientWidth")
         assert tab.frame.locator("img").count() == 0
-    assert [url for url in tab.requests if not url.startswith((server.url, "data:", "blob:"))] == []
+    assert [
+        url
+        for url in tab.requests
+        if not url.startswith((server.url.removesuffix("some/prefix"), "data:", "blob:"))
+    ] == []
 
 
 def test_a_heatmap_cell_gives_figures_ops_and_details_by_keyboard(tab):
@@ -46,13 +50,15 @@ def test_a_heatmap_cell_gives_figures_ops_and_details_by_keyboard(tab):
     expect(tab.frame.get_by_role("tooltip")).to_contain_text(re.compile(r"step 2.*Total time.*\d"))
     heatmap.press("Enter")
     tab.frame.get_by_role("grid", name="Ops in the cell").press("Enter")
-    expect(tab.frame.get_by_role("complementary", name="Op details")).to_contain_text(tab.selection["row"])
+    expect(tab.frame.get_by_role("complementary", name="Op details")).to_contain_text(
+        tab.selection["row"]
+    )
 
     chosen = tab.selection
     tab.page.reload()
     expect(tab.settle().frame.get_by_role("heading", name=chosen["op"], exact=True)).to_be_visible()
     assert tab.selection == chosen
-    tab.frame.locator("body").press("Escape")
+    tab.frame.get_by_role("tab", name="Heatmap").press("Escape")
     assert "op" not in tab.selection
 
 
@@ -75,7 +81,10 @@ def test_the_diff_draws_both_sides_in_place_and_explains_a_fusion(tab):
     before, after = (tab.frame.locator(".pane").nth(n) for n in range(2))
 
     def place(pane):
-        box, frame = pane.get_by_role("button", name=re.compile("^▸ adam")).bounding_box(), pane.bounding_box()
+        box, frame = (
+            pane.get_by_role("button", name=re.compile("^▸ adam")).bounding_box(),
+            pane.bounding_box(),
+        )
         return round(box["x"] + box["width"] / 2 - frame["x"]), round(box["y"] - frame["y"])
 
     start = place(after)
@@ -91,14 +100,18 @@ def test_the_diff_draws_both_sides_in_place_and_explains_a_fusion(tab):
     tab.settle()
     after.get_by_role("button", name=re.compile("^_FusedConv2D")).click()
     expect(before.locator("rect[stroke-width='3']")).to_have_count(1)
-    expect(tab.frame.get_by_role("complementary", name="Op details")).to_contain_text(re.compile(r"It came from.*base_conv\.py:\d+", re.S))
+    expect(tab.frame.get_by_role("complementary", name="Op details")).to_contain_text(
+        re.compile(r"It came from.*base_conv\.py:\d+", re.S)
+    )
     picture = ElementTree.fromstring(download(tab, "Export SVG"))
     assert {"Conv2D", "BiasAdd"} <= set(picture.itertext())
     expect(tab.frame.get_by_text("needs TensorFlow")).to_be_visible()
 
 
 def test_an_op_links_to_itself_in_the_other_views(tab, sample_logs):
-    name = next(op["name"] for op in tb_optrace.load(sample_logs, **CNN).ops() if op["type"] == "MaxPool")
+    name = next(
+        op["name"] for op in tb_optrace.load(sample_logs, **CNN).ops() if op["type"] == "MaxPool"
+    )
     tab.open(**CNN, view="ops", op=name)
     links = tab.frame.get_by_role("navigation")
     links.get_by_role("button", name="Timeline").click()
@@ -122,17 +135,23 @@ def test_the_timeline_zooms_and_walks_the_critical_path(tab):
 
 def test_a_finding_leads_to_its_view(tab):
     tab.open(run="gpu")
-    expect(tab.frame.get_by_role("heading", name="MatrixLogarithm falls back to the CPU")).to_be_visible()
+    expect(
+        tab.frame.get_by_role("heading", name="MatrixLogarithm falls back to the CPU")
+    ).to_be_visible()
     tab.frame.get_by_text("Show in Placement").click()
     expect(tab.frame.get_by_role("row").nth(1)).to_contain_text("MatrixLogarithm has no GPU kernel")
-    tab.frame.get_by_label("Fallbacks", exact=True).and_(tab.frame.locator("select")).select_option("GPU")
+    tab.frame.get_by_label("Fallbacks", exact=True).and_(tab.frame.locator("select")).select_option(
+        "GPU"
+    )
     expect(tab.frame.get_by_text("A forecast, not a measurement")).to_be_visible()
 
 
 def test_runs_are_compared(tab):
     tab.open(**CNN, view="compare", base_run="xla", base_tag="train")
     expect(tab.frame.get_by_text("xla → graph")).to_be_visible()
-    expect(tab.choose("Table").frame.get_by_role("row", name=re.compile("_FusedConv2D"))).to_be_visible()
+    expect(
+        tab.choose("Table").frame.get_by_role("row", name=re.compile("_FusedConv2D"))
+    ).to_be_visible()
 
 
 def test_the_first_nan_is_named_and_its_path_drawn(tab):
@@ -156,8 +175,12 @@ def test_the_theme_follows_tensorboard_and_stays_readable(tab):
     tab.open(**CNN, view="heatmap")
 
     def look():
-        brightness = "e => ['backgroundColor', 'color'].map(k => +getComputedStyle(e)[k].match(/\\d+/)[0])"
-        return tab.frame.locator("body").evaluate(brightness), tab.frame.locator("canvas").evaluate("c => c.toDataURL()")
+        brightness = (
+            "e => ['backgroundColor', 'color'].map(k => +getComputedStyle(e)[k].match(/\\d+/)[0])"
+        )
+        return tab.frame.locator("body").evaluate(brightness), tab.frame.locator("canvas").evaluate(
+            "c => c.toDataURL()"
+        )
 
     (paper, ink), light = look()
     tab.page.evaluate("document.body.classList.add('dark-mode')")

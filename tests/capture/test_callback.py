@@ -10,7 +10,17 @@ from tensorflow import keras
 import tb_optrace
 from tb_optrace import OpTraceCallback, OpTraceWarning
 from tb_optrace.capture import profiler
-from tests.support.training import IS_KERAS_3, VERSION, cnn, data, fit, mlp, named, profiler_is_free, step_numbers
+from tests.support.training import (
+    IS_KERAS_3,
+    VERSION,
+    cnn,
+    data,
+    fit,
+    mlp,
+    named,
+    profiler_is_free,
+    step_numbers,
+)
 
 
 def test_a_short_fit_shows_warm_steps_and_the_runtimes_graph(tmp_path):
@@ -20,7 +30,9 @@ def test_a_short_fit_shows_warm_steps_and_the_runtimes_graph(tmp_path):
     assert [step["flags"] for step in logs.steps()][:2] == [[], []]
     assert 0 not in step_numbers(tmp_path)
     assert logs.diff()[0]["source"] == "runtime"
-    fused = next(op for op in logs.ops() if op["type"].endswith("FusedMatMul") and "hidden" in op["name"])
+    fused = next(
+        op for op in logs.ops() if op["type"].endswith("FusedMatMul") and "hidden" in op["name"]
+    )
     assert (fused["phase"], fused["device"]) == ("forward", "/device:CPU:0")
     assert fused["layer"].startswith("mlp")
     assert fused["count"] == len(logs.steps())
@@ -37,7 +49,11 @@ def test_a_fit_of_one_batch_times_that_batch(tmp_path):
 
 @pytest.mark.parametrize(
     ("schedule", "expected"),
-    [({"steps": range(20, 30)}, range(20, 30)), ({"steps": [0, 11, 12]}, [0, 11, 12]), ({"every": 10}, [0, 10, 20, 30])],
+    [
+        ({"steps": range(20, 30)}, range(20, 30)),
+        ({"steps": [0, 11, 12]}, [0, 11, 12]),
+        ({"every": 10}, [0, 10, 20, 30]),
+    ],
 )
 def test_steps_count_batches_across_epochs(tmp_path, schedule, expected):
     fit(mlp(), OpTraceCallback(tmp_path, **schedule), batches=12, epochs=3)
@@ -74,7 +90,9 @@ def test_validation_evaluate_and_predict_have_tags_of_their_own(tmp_path):
         assert tb_optrace.load(tmp_path, tag=tag).diff()[0]["source"] == "runtime"
 
 
-@pytest.mark.parametrize(("steps", "text"), [(range(50, 60), "never reached"), (range(4, 9), "after 5")])
+@pytest.mark.parametrize(
+    ("steps", "text"), [(range(50, 60), "never reached"), (range(4, 9), "after 5")]
+)
 def test_a_window_past_the_last_batch_warns(tmp_path, steps, text):
     with pytest.warns(OpTraceWarning, match=text):
         fit(mlp(), OpTraceCallback(tmp_path, steps=steps))
@@ -135,7 +153,13 @@ def test_a_request_for_xla_that_keras_drops_is_not_reported(tmp_path):
         pytest.skip("tf_keras raises instead")
     with pytest.warns(UserWarning, match="jit_compile"):
         model.compile("sgd", "mse", jit_compile=True)
-    model.fit(np.ones((8, 2), "int64"), np.ones(8), batch_size=4, verbose=0, callbacks=[OpTraceCallback(tmp_path)])
+    model.fit(
+        np.ones((8, 2), "int64"),
+        np.ones(8),
+        batch_size=4,
+        verbose=0,
+        callbacks=[OpTraceCallback(tmp_path)],
+    )
     assert {graph["compile_mode"] for graph in tb_optrace.load(tmp_path).diff()} == {"graph"}
 
 
@@ -228,5 +252,7 @@ leave = keras.callbacks.LambdaCallback(on_batch_begin=lambda batch, logs: batch 
 fit(mlp(), leave, tb_optrace.OpTraceCallback({str(tmp_path)!r}, every=1))
 """
     environment = os.environ | {"PYTHONPATH": os.getcwd()}
-    assert subprocess.run([sys.executable, "-c", script], env=environment, check=False).returncode == 3
+    assert (
+        subprocess.run([sys.executable, "-c", script], env=environment, check=False).returncode == 3
+    )
     assert step_numbers(tmp_path) == [0, 1, 2, 3]

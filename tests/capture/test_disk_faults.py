@@ -52,7 +52,9 @@ def test_a_stalled_disk_bounds_the_queue_and_training_finishes(tmp_path, monkeyp
     released.set()
     sinks.file_sink(str(tmp_path / "optrace")).flush()
     assert step_numbers(tmp_path) == [0]
-    assert any("5 recorded steps were dropped" in n["text"] for n in tb_optrace.load(tmp_path).notices())
+    assert any(
+        "5 recorded steps were dropped" in n["text"] for n in tb_optrace.load(tmp_path).notices()
+    )
 
 
 def test_a_log_folder_that_was_deleted_between_fits_is_written_anew(tmp_path):

@@ -32,7 +32,11 @@ def test_two_devices_give_real_copies(tmp_path):
     placement = record(tmp_path, lambda _: step(x)).placement()
     assert [device["name"] for device in placement["devices"]] == ["/device:CPU:0", "/device:CPU:1"]
     copy = next(row for row in placement["transfers"] if row["tensor"] == "first")
-    assert (copy["from"], copy["to"], copy["forced_by"]) == ("/device:CPU:0", "/device:CPU:1", "second")
+    assert (copy["from"], copy["to"], copy["forced_by"]) == (
+        "/device:CPU:0",
+        "/device:CPU:1",
+        "second",
+    )
     assert (copy["bytes"], copy["count"]) == (32 * 32 * 4, 3)
     assert placement["fallbacks"] == []
 
@@ -44,8 +48,13 @@ def test_mirrored_ops_are_listed_per_replica(tmp_path):
     logs = tb_optrace.load(tmp_path)
 
     replicas = logs.placement()["replicas"]
-    assert [(row["replica"], row["devices"][-1]) for row in replicas] == [(0, "/device:CPU:0"), (1, "/device:CPU:1")]
-    hidden = [op for op in logs.ops() if "hidden" in op["layer"] and op["type"].endswith("FusedMatMul")]
+    assert [(row["replica"], row["devices"][-1]) for row in replicas] == [
+        (0, "/device:CPU:0"),
+        (1, "/device:CPU:1"),
+    ]
+    hidden = [
+        op for op in logs.ops() if "hidden" in op["layer"] and op["type"].endswith("FusedMatMul")
+    ]
     assert {op["device"] for op in hidden} == {"/device:CPU:0", "/device:CPU:1"}
     assert len({op["layer"] for op in hidden}) == 1
     assert all(step["input_wait_us"] > 0 for step in logs.steps())
@@ -56,7 +65,12 @@ def test_two_workers_share_a_folder_and_the_slow_one_is_named(tmp_path):
     workers = [
         subprocess.Popen(
             [sys.executable, ROOT / "tests/support/worker_process.py", tmp_path],
-            env=os.environ | {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": n}})},
+            env=os.environ
+            | {
+                "TF_CONFIG": json.dumps(
+                    {"cluster": cluster, "task": {"type": "worker", "index": n}}
+                )
+            },
         )
         for n in range(2)
     ]
@@ -75,23 +89,37 @@ def test_two_workers_share_a_folder_and_the_slow_one_is_named(tmp_path):
     assert "worker-1" in next(f for f in logs.report() if f["kind"] == "straggler")["title"]
     assert {cell["column"] for cell in logs.heatmap(columns="worker")} == {"worker-0", "worker-1"}
     assert {row["worker"] for row in logs.values()["tensors"]} == {"worker-0", "worker-1"}
-    collective = next(op for op in logs.select(step=3, worker="worker-0").ops() if "CollectiveReduce" in op["type"])
+    collective = next(
+        op
+        for op in logs.select(step=3, worker="worker-0").ops()
+        if "CollectiveReduce" in op["type"]
+    )
     assert collective["count"] == 1
 
 
 def test_a_remote_subgraph_has_its_placement_copies_and_times(tmp_path):
-    subprocess.run([sys.executable, ROOT / "demo/remote_worker.py", tmp_path], check=True, timeout=180)
+    subprocess.run(
+        [sys.executable, ROOT / "demo/remote_worker.py", tmp_path], check=True, timeout=180
+    )
     logs = tb_optrace.load(tmp_path)
     remote = "/job:worker/task:0/device:CPU:0"
     product = named(logs.ops())["offloaded/MatMul"]
     assert (product["device"], product["function"], product["count"]) == (remote, "step_fn", 6)
     assert product["total_us"] > 0
-    copies = {row["tensor"]: (row["from"], row["to"], row["bytes"]) for row in logs.placement()["transfers"]}
+    copies = {
+        row["tensor"]: (row["from"], row["to"], row["bytes"])
+        for row in logs.placement()["transfers"]
+    }
     assert copies["offloaded/Tanh"] == (remote, "/device:CPU:0", 512 * 512 * 4)
 
 
 def test_a_worker_that_does_not_answer_costs_only_its_own_times(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.warns(OpTraceWarning, match="did not answer"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.warns(OpTraceWarning, match="did not answer"),
+    ):
         address = f"127.0.0.1:{silent.getsockname()[1]}"
-        logs = record(tmp_path, lambda _: tf.tanh(1.0), 1, remote_workers={"/job:worker/task:0": address})
+        logs = record(
+            tmp_path, lambda _: tf.tanh(1.0), 1, remote_workers={"/job:worker/task:0": address}
+        )
     assert "Tanh" in named(logs.ops())

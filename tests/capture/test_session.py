@@ -45,7 +45,9 @@ def test_each_kind_of_writer_gets_the_sessions_times_and_graph(tmp_path, kind):
     ]
     fused = named(logs.ops())["y"]
     assert fused["count"] == len(stats) == 3
-    assert fused["total_us"] == pytest.approx(sum(node.all_end_rel_nanos for node in stats) / 1000, abs=0.02)
+    assert fused["total_us"] == pytest.approx(
+        sum(node.all_end_rel_nanos for node in stats) / 1000, abs=0.02
+    )
     assert fused["flops"] == 3 * (2 * 32**3 + 2 * 32**2)
     [graph] = logs.diff()
     kinds = {change["before"][0]: change["kind"] for change in graph["changes"] if change["before"]}
@@ -65,4 +67,6 @@ def test_a_missing_writer_warns():
 @pytest.mark.parametrize("wrong", [{"run_metadata": b""}, {"graph": "graph"}, {"writer": 3}])
 def test_wrong_arguments_raise_at_once(wrong):
     with pytest.raises(TypeError):
-        summary.run_metadata(**{"name": "train", "run_metadata": v1.RunMetadata(), "step": 0, **wrong})
+        summary.run_metadata(
+            **{"name": "train", "run_metadata": v1.RunMetadata(), "step": 0, **wrong}
+        )

@@ -45,7 +45,9 @@ def stored_graphs(logdir):
 
 def test_times_and_counts_equal_those_in_the_xspace(tmp_path, monkeypatch):
     spaces, stop = [], profiler.Profile.stop
-    monkeypatch.setattr(profiler.Profile, "stop", lambda self: spaces.append(stop(self)) or spaces[-1])
+    monkeypatch.setattr(
+        profiler.Profile, "stop", lambda self: spaces.append(stop(self)) or spaces[-1]
+    )
     function = loop_function()
     logs = record(tmp_path, lambda _: function(X), 4)
 
@@ -159,8 +161,13 @@ def test_the_graph_is_caught_in_a_step_that_is_not_timed(tmp_path):
     [graphs] = stored_graphs(tmp_path)
     assert graphs.partitions
     assert graphs.stacks[""]["last"][0].file == __file__
-    assert [d.size for d in graphs.written["last"].attr["_output_shapes"].list.shape[0].dim] == [64, 64]
-    stored = b"".join(side.SerializeToString() for side in (graphs.before, graphs.after, *graphs.partitions))
+    assert [d.size for d in graphs.written["last"].attr["_output_shapes"].list.shape[0].dim] == [
+        64,
+        64,
+    ]
+    stored = b"".join(
+        side.SerializeToString() for side in (graphs.before, graphs.after, *graphs.partitions)
+    )
     assert weights.tobytes()[:16] not in stored
 
 
@@ -168,7 +175,11 @@ def test_a_retrace_is_caught_and_tracing_adds_none(tmp_path):
     function = tf.function(lambda x, n: x * float(n + 2))
     logs = record(tmp_path, lambda step: function(X, step // 2), 6, every=5)
     assert function.experimental_get_tracing_count() == 3
-    assert [graph["signature"].rpartition("n: ")[2] for graph in logs.diff()] == ["Literal[0]", "Literal[1]", "Literal[2]"]
+    assert [graph["signature"].rpartition("n: ")[2] for graph in logs.diff()] == [
+        "Literal[0]",
+        "Literal[1]",
+        "Literal[2]",
+    ]
 
 
 def test_a_function_that_was_traced_but_never_run_still_gives_the_runtimes_graph(tmp_path):
@@ -192,13 +203,20 @@ def test_a_warm_function_is_replayed_and_agrees_with_the_runtime(tmp_path):
 
     cold, warm = make(), make()
     warm(X)
-    graphs = [record(tmp_path / str(n), lambda _, f=f: f(X), 1).diff()[0] for n, f in enumerate((cold, warm))]
+    graphs = [
+        record(tmp_path / str(n), lambda _, f=f: f(X), 1).diff()[0]
+        for n, f in enumerate((cold, warm))
+    ]
     assert [graph["source"] for graph in graphs] == ["runtime", "replayed"]
-    assert sorted(g["sentence"] for g in graphs[0]["groups"]) == sorted(g["sentence"] for g in graphs[1]["groups"])
+    assert sorted(g["sentence"] for g in graphs[0]["groups"]) == sorted(
+        g["sentence"] for g in graphs[1]["groups"]
+    )
 
 
 @pytest.mark.parametrize("stalls", [False, True])
-def test_a_failed_or_stalled_replay_keeps_the_timings_and_explains_itself(tmp_path, monkeypatch, stalls):
+def test_a_failed_or_stalled_replay_keeps_the_timings_and_explains_itself(
+    tmp_path, monkeypatch, stalls
+):
     released = threading.Event()
 
     def broken(graphs):
@@ -239,7 +257,10 @@ def test_xla_on_and_off_both_have_a_source_graph_and_a_mode(tmp_path):
 
 def test_record_if_and_the_default_step_are_obeyed(tmp_path):
     step = tf.Variable(0, dtype=tf.int64)
-    with tf.summary.create_file_writer(str(tmp_path)).as_default(step), tf.summary.record_if(lambda: step % 2 == 1):
+    with (
+        tf.summary.create_file_writer(str(tmp_path)).as_default(step),
+        tf.summary.record_if(lambda: step % 2 == 1),
+    ):
         for _ in range(5):
             with summary.trace("train"):
                 tf.tanh(X)
@@ -254,7 +275,10 @@ def test_a_missing_writer_warns():
 
 def test_a_window_that_was_never_reached_warns_at_exit(tmp_path, monkeypatch):
     monkeypatch.setattr(summary, "_windows", {})
-    with tf.summary.create_file_writer(str(tmp_path)).as_default(), summary.trace("train", 0, steps=[9]):
+    with (
+        tf.summary.create_file_writer(str(tmp_path)).as_default(),
+        summary.trace("train", 0, steps=[9]),
+    ):
         tf.tanh(X)
     with pytest.warns(OpTraceWarning, match="never reached"):
         summary._warn_of_missed_windows()
@@ -273,7 +297,13 @@ def test_inside_a_function_it_fails_early_with_the_remedy(compiles):
 
 @pytest.mark.parametrize(
     ("arguments", "error"),
-    [((5, 0), TypeError), (("", 0), ValueError), (("a",), ValueError), (("a", 1.5), TypeError), (("a", -1), ValueError)],
+    [
+        ((5, 0), TypeError),
+        (("", 0), ValueError),
+        (("a",), ValueError),
+        (("a", 1.5), TypeError),
+        (("a", -1), ValueError),
+    ],
 )
 def test_wrong_arguments_raise_at_once(arguments, error):
     with pytest.raises(error):
@@ -283,7 +313,10 @@ def test_wrong_arguments_raise_at_once(arguments, error):
 def test_an_exception_passes_through_and_the_step_is_marked(tmp_path):
     with pytest.raises(ZeroDivisionError):
         record(tmp_path / "logs", lambda step: (tf.tanh(X), 1 / (1 - step)))
-    assert [step["flags"] for step in tb_optrace.load(tmp_path / "logs").steps()] == [[], ["failed"]]
+    assert [step["flags"] for step in tb_optrace.load(tmp_path / "logs").steps()] == [
+        [],
+        ["failed"],
+    ]
     assert profiler_is_free(tmp_path / "other")
 
 
@@ -299,7 +332,12 @@ def test_a_step_past_the_event_cap_is_marked_partial(tmp_path, monkeypatch):
 def test_after_a_restart_the_newer_record_wins(tmp_path):
     record(tmp_path, lambda _: tf.tanh(X), 4)
     logs = record(tmp_path, lambda _: tf.sqrt(X), 2)
-    assert [logs.select(step=n).ops()[0]["type"] for n in range(4)] == ["Sqrt", "Sqrt", "Tanh", "Tanh"]
+    assert [logs.select(step=n).ops()[0]["type"] for n in range(4)] == [
+        "Sqrt",
+        "Sqrt",
+        "Tanh",
+        "Tanh",
+    ]
 
 
 def test_recording_keeps_no_function_alive(tmp_path):

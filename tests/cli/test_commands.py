@@ -33,7 +33,9 @@ def test_every_command_gives_a_table_json_and_csv(sample_logs, command, keys):
     assert set(keys.split()) <= set(data[0] if isinstance(data, list) else data)
     status, table, _ = cli(command, sample_logs)
     assert (status, len(table.splitlines()) > 3) == (0, True)
-    rows = list(csv.reader(io.StringIO(cli(command, sample_logs, "--format", "csv")[1], newline="")))
+    rows = list(
+        csv.reader(io.StringIO(cli(command, sample_logs, "--format", "csv")[1], newline=""))
+    )
     assert len(rows) > 1
     assert {len(row) for row in rows} == {len(rows[0])}
 
@@ -43,7 +45,12 @@ def test_steps_narrow_what_is_summed(sample_logs):
         rows = cli_json("ops", sample_logs, *CNN, "--by", "type", *steps)
         return next(row["count"] for row in rows if row["name"] == "MaxPool")
 
-    assert [count(), count("--step", "3"), count("--step", "2-4,8-"), count("--step", "1", "--step", "2")] == [10, 1, 5, 2]
+    assert [
+        count(),
+        count("--step", "3"),
+        count("--step", "2-4,8-"),
+        count("--step", "1", "--step", "2"),
+    ] == [10, 1, 5, 2]
     assert len(cli_json("ops", sample_logs, *CNN, "--top", "3")) == 3
 
 
@@ -72,7 +79,9 @@ def test_a_mistake_exits_2_with_one_line(sample_logs, tmp_path, arguments, cause
 
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal(sample_logs, tmp_path):
-    rows = csv.DictReader(io.StringIO(cli("ops", sample_logs, "--run", ODD_RUN, "--format", "csv")[1]))
+    rows = csv.DictReader(
+        io.StringIO(cli("ops", sample_logs, "--run", ODD_RUN, "--format", "csv")[1])
+    )
     assert f"'{FORMULA}" in {row["name"] for row in rows}
     synthetic.write_steps(tmp_path, [synthetic.step(0, [(synthetic.op("\x1b[2J[bold]\nx"), 1)])])
     assert r"\x1b[2J[bold]\nx" in cli("ops", tmp_path)[1]
@@ -82,10 +91,20 @@ def test_python_gives_the_same_answers_as_data_frames(sample_logs):
     logs = tb_optrace.load(sample_logs, run="deep/down/cnn", tag="train")
     assert json.loads(json.dumps(logs.ops())) == cli_json("ops", sample_logs, *CNN)
     values = tb_optrace.load(sample_logs, run="diverging").values()["tensors"]
-    tables = (logs.steps(), logs.ops("layer"), logs.heatmap(), logs.timeline(), logs.accounting(), logs.compare(logs), values)
+    tables = (
+        logs.steps(),
+        logs.ops("layer"),
+        logs.heatmap(),
+        logs.timeline(),
+        logs.accounting(),
+        logs.compare(logs),
+        values,
+    )
     for rows in tables:
         assert pandas.DataFrame(rows).shape == (len(rows), len(rows[0]))
-    assert pandas.DataFrame(logs.ops())["total_us"].sum() == pytest.approx(sum(step["op_us"] for step in logs.steps()))
+    assert pandas.DataFrame(logs.ops())["total_us"].sum() == pytest.approx(
+        sum(step["op_us"] for step in logs.steps())
+    )
 
 
 def test_reading_imports_no_tensorflow_and_works_without_it(sample_logs):
@@ -102,7 +121,9 @@ assert not any(sys.modules.get(name) for name in ("tensorflow", "keras"))
 {HIDE_TENSORFLOW}
 sys.exit(main(["diff", {str(sample_logs)!r}, "--passes", "--run", "deep/down/cnn"]))
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
     assert (done.returncode, "needs TensorFlow" in done.stderr) == (2, True), done.stderr
 
 

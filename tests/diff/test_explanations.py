@@ -18,7 +18,14 @@ from tb_optrace.replay import attribution, child, grappler
 from tests.support.planted import planted_graph
 from tests.support.synthetic import CPU, GPU, graph
 
-PASSES = ["pruning", "common_subgraph_elimination", "constfold", "arithmetic", "remap", "dependency"]
+PASSES = [
+    "pruning",
+    "common_subgraph_elimination",
+    "constfold",
+    "arithmetic",
+    "remap",
+    "dependency",
+]
 INPUTS = [("a", "Placeholder", "", {"n": 1}), ("b", "Placeholder", "", {"n": 2})]
 
 
@@ -28,7 +35,9 @@ def changes(before, after):
 
 
 def assert_accounted_for(diff):
-    counts = collections.Counter(node for change in diff.changes for node in (*change.before, *change.after))
+    counts = collections.Counter(
+        node for change in diff.changes for node in (*change.before, *change.after)
+    )
     assert set(counts.values()) <= {1}
     assert len(set(diff.pairs.values())) == len(diff.pairs)
     unchanged = {node: other for node, other in diff.pairs.items() if node not in counts}
@@ -59,7 +68,9 @@ def test_one_pass_at_a_time_gets_the_planted_explanations(name):
         assert "unexplained" not in kinds_by_plant(diff).values()
         # A pass may leave what it bypassed for a later one to sweep up.
         needed = diff.after.reaching([diff.after.nodes["result"]])
-        graphs.after = type(graphs.after)(node=[node.proto for node in diff.after.order if node in needed])
+        graphs.after = type(graphs.after)(
+            node=[node.proto for node in diff.after.order if node in needed]
+        )
         found = kinds_by_plant(diff_graphs(graphs))
         for plant, verdicts in expected.items():
             if "*" in verdicts:
@@ -77,16 +88,23 @@ def test_all_passes_together_are_explained_and_attributed(seed):
     diff, replay = diff_graphs(graphs), child.replay_passes(graphs, lambda message: None)
     assert_accounted_for(diff)
     assert replay["agreement"] == 1
-    found = kinds_by_plant(diff, lambda change: (attribution.pass_of(change, diff, replay), change.kind))
+    found = kinds_by_plant(
+        diff, lambda change: (attribution.pass_of(change, diff, replay), change.kind)
+    )
     for plant, verdicts in expected.items():
-        assert found[plant] in ({"pruning": "pruned"} if "*" in verdicts else verdicts).items(), plant
+        assert found[plant] in ({"pruning": "pruned"} if "*" in verdicts else verdicts).items(), (
+            plant
+        )
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_names_are_not_needed(seed):
     graphs, _ = planted_graph(seed)
     names = [node.name for node in graphs.before.node]
-    for new_names in ([f"n{i}" for i in range(len(names))], random.Random(seed).sample(names, len(names))):
+    for new_names in (
+        [f"n{i}" for i in range(len(names))],
+        random.Random(seed).sample(names, len(names)),
+    ):
         renamed = dict(zip(names, new_names, strict=True))
         graphs.after.CopyFrom(graphs.before)
         for node in graphs.after.node:
@@ -105,12 +123,28 @@ def test_names_are_not_needed(seed):
         (("y", "Neg", "a"), ("y", "Neg", "b"), "unexplained"),
         (("y", "Neg", "a"), ("y", "Neg", "a ^b"), "unexplained"),
         (("y", "Neg", "a"), ("y", "Const", "", {"value": np.float32(1)}), "unexplained"),
-        (("y", "LeakyRelu", "a", {"alpha": 0.1}), ("y", "LeakyRelu", "a", {"alpha": 0.2}), "unexplained"),
-        (("y", "Const", "", {"value": np.arange(9)}), ("y", "Const", "", {"value": np.arange(1, 10)}), "unexplained"),
+        (
+            ("y", "LeakyRelu", "a", {"alpha": 0.1}),
+            ("y", "LeakyRelu", "a", {"alpha": 0.2}),
+            "unexplained",
+        ),
+        (
+            ("y", "Const", "", {"value": np.arange(9)}),
+            ("y", "Const", "", {"value": np.arange(1, 10)}),
+            "unexplained",
+        ),
         (("y", "Add", "a b"), ("y", "Add", "b a"), "rewritten"),
         (("y", "Neg", "a", {"device": GPU}), ("y", "Neg", "a", {"device": CPU}), "moved"),
-        (("y", "Conv2D", "a b", {"data_format": "NHWC"}), ("y", "Conv2D", "a b", {"data_format": "NCHW"}), "rewritten"),
-        (("y", "MatMul", "a b", {"T": tf.float32}), ("y", "MatMul", "a b", {"T": tf.half}), "rewritten"),
+        (
+            ("y", "Conv2D", "a b", {"data_format": "NHWC"}),
+            ("y", "Conv2D", "a b", {"data_format": "NCHW"}),
+            "rewritten",
+        ),
+        (
+            ("y", "MatMul", "a b", {"T": tf.float32}),
+            ("y", "MatMul", "a b", {"T": tf.half}),
+            "rewritten",
+        ),
     ],
 )
 def test_an_edit_is_one_change_with_no_more_claimed_than_is_evident(old, new, kind):
@@ -131,8 +165,27 @@ def test_an_unknown_vendor_op_that_took_over_a_chain_is_a_fusion():
 
 
 names = st.sampled_from("abcdefgh")
-references = st.lists(st.builds("{}{}{}".format, st.sampled_from(["", "", "^"]), names, st.sampled_from(["", "", ":1"])), max_size=3)
-op_types = st.sampled_from(["Const", "Identity", "IdentityN", "Mul", "AddN", "Neg", "NoOp", "Merge", "Switch", "_FusedMatMul", "Shape"])
+references = st.lists(
+    st.builds(
+        "{}{}{}".format, st.sampled_from(["", "", "^"]), names, st.sampled_from(["", "", ":1"])
+    ),
+    max_size=3,
+)
+op_types = st.sampled_from(
+    [
+        "Const",
+        "Identity",
+        "IdentityN",
+        "Mul",
+        "AddN",
+        "Neg",
+        "NoOp",
+        "Merge",
+        "Switch",
+        "_FusedMatMul",
+        "Shape",
+    ]
+)
 any_graph = st.dictionaries(names, st.tuples(op_types, references), min_size=1).map(
     lambda nodes: graph(*((name, op, " ".join(inputs)) for name, (op, inputs) in nodes.items()))
 )
@@ -148,7 +201,10 @@ def test_any_two_graphs_account_for_each_node_once(before, after):
 def test_a_long_chain_needs_no_recursion_and_opens_to_a_small_picture():
     def chain(skip):
         kept = [n for n in range(20_000) if n % 100 != skip]
-        ops = ((f"n{n}", "Identity" if n % 100 == 50 else "Neg", f"n{last}") for last, n in zip(kept, kept[1:], strict=False))
+        ops = (
+            (f"n{n}", "Identity" if n % 100 == 50 else "Neg", f"n{last}")
+            for last, n in zip(kept, kept[1:], strict=False)
+        )
         return graph(("n0", "Placeholder", ""), *ops)
 
     diff = diff_graphs(Graphs(chain(None), chain(50)))

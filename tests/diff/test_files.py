@@ -17,13 +17,17 @@ NODES = [
 
 
 def saved(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.SerializeToString())
+    (tmp_path / name).write_bytes(
+        content if isinstance(content, bytes) else content.SerializeToString()
+    )
     return tmp_path / name
 
 
 def test_every_container_and_way_of_saving_reads_alike(tmp_path):
     plain = graph(*NODES)
-    meta = tf.compat.v1.MetaGraphDef(graph_def=tf.compat.v1.GraphDef.FromString(plain.SerializeToString()))
+    meta = tf.compat.v1.MetaGraphDef(
+        graph_def=tf.compat.v1.GraphDef.FromString(plain.SerializeToString())
+    )
     text = f"# Größe\n{plain}"
     indented = "".join(f"  {line}\n" for line in str(meta).splitlines())
     forms = [
@@ -36,7 +40,12 @@ def test_every_container_and_way_of_saving_reads_alike(tmp_path):
     before = saved(tmp_path, "plain.pb", plain)
     for form in forms:
         [diff] = cli_json("diff", before, saved(tmp_path, "other", form))
-        assert (diff["source"], diff["before_nodes"], diff["after_nodes"], diff["changes"]) == ("file", 5, 5, [])
+        assert (diff["source"], diff["before_nodes"], diff["after_nodes"], diff["changes"]) == (
+            "file",
+            5,
+            5,
+            [],
+        )
 
 
 def test_one_file_is_optimized_and_its_passes_are_named(tmp_path):
@@ -56,16 +65,22 @@ def test_a_saved_model_with_a_function_is_optimized(tmp_path):
 
 
 def test_dangling_inputs_and_unknown_ops_are_ordinary(tmp_path):
-    before = saved(tmp_path, "a.pb", graph(("a", "PriorBox", "gone"), ("b", "Flatten", "a missing:1")))
+    before = saved(
+        tmp_path, "a.pb", graph(("a", "PriorBox", "gone"), ("b", "Flatten", "a missing:1"))
+    )
     after = saved(tmp_path, "b.pb", graph(("a", "PriorBox", "gone"), ("b", "Flatten", "a other")))
     assert [change["before"] for change in cli_json("diff", before, after)[0]["changes"]] == [["b"]]
     [alone] = cli_json("diff", before)
     assert ("PriorBox" in alone["note"], alone["changes"]) == (True, [])
 
 
-@pytest.mark.parametrize("content", [b"", b"hello", bytes(range(256)), b"node { name: ", b'{"node": []}'])
+@pytest.mark.parametrize(
+    "content", [b"", b"hello", bytes(range(256)), b"node { name: ", b'{"node": []}']
+)
 def test_a_file_that_is_no_graph_gets_one_line(tmp_path, content):
-    status, out, err = cli("diff", saved(tmp_path, "bad.pb", content), saved(tmp_path, "g.pb", graph(*NODES)))
+    status, out, err = cli(
+        "diff", saved(tmp_path, "bad.pb", content), saved(tmp_path, "g.pb", graph(*NODES))
+    )
     assert (status, out, err.count("\n"), "bad.pb" in err) == (2, "", 1, True)
 
 
@@ -79,22 +94,40 @@ def test_a_remote_fused_graph_opens_without_its_weights(tmp_path):
         executor_parameters=secret.tobytes(),
         input_types=[{"dtype": 1, "shape": tf.TensorShape([1, 3]).as_proto().SerializeToString()}],
     )
-    fused = ("remote", "RemoteFusedGraphExecute", "x two", {"serialized_remote_fused_graph_execute_info": info.SerializeToString()})
+    fused = (
+        "remote",
+        "RemoteFusedGraphExecute",
+        "x two",
+        {"serialized_remote_fused_graph_execute_info": info.SerializeToString()},
+    )
     after = graph(*NODES[:2], fused, ("z", "Tanh", "remote", FLOAT))
-    [diff] = cli_json("diff", saved(tmp_path, "a.pb", graph(*NODES)), saved(tmp_path, "b.pb", after))
+    [diff] = cli_json(
+        "diff", saved(tmp_path, "a.pb", graph(*NODES)), saved(tmp_path, "b.pb", after)
+    )
 
-    assert [(c["kind"], sorted(c["before"]), c["after"]) for c in diff["changes"]] == [("compiled", ["copy", "y"], ["remote"])]
+    assert [(c["kind"], sorted(c["before"]), c["after"]) for c in diff["changes"]] == [
+        ("compiled", ["copy", "y"], ["remote"])
+    ]
     [subgraph] = diff["subgraphs"]
-    assert (subgraph["executor"], [node["name"] for node in subgraph["nodes"]]) == ("hexagon", ["copy", "y", "weights"])
+    assert (subgraph["executor"], [node["name"] for node in subgraph["nodes"]]) == (
+        "hexagon",
+        ["copy", "y", "weights"],
+    )
     assert subgraph["inputs"] == [{"name": "x:0", "dtype": "float32", "shape": [1, 3]}]
     assert secret.tobytes().decode(errors="replace") not in str(subgraph["attributes"])
 
 
 def test_a_tensorrt_engine_opens(tmp_path):
-    after = graph(*NODES[:2], ("engine", "TRTEngineOp", "x two", {"segment_funcdef_name": "segment"}), ("z", "Tanh", "engine", FLOAT))
+    after = graph(
+        *NODES[:2],
+        ("engine", "TRTEngineOp", "x two", {"segment_funcdef_name": "segment"}),
+        ("z", "Tanh", "engine", FLOAT),
+    )
     function = after.library.function.add(node_def=graph(*NODES[2:4]).node)
     function.signature.name = "segment"
-    [diff] = cli_json("diff", saved(tmp_path, "a.pb", graph(*NODES)), saved(tmp_path, "b.pb", after))
+    [diff] = cli_json(
+        "diff", saved(tmp_path, "a.pb", graph(*NODES)), saved(tmp_path, "b.pb", after)
+    )
     assert [change["kind"] for change in diff["changes"]] == ["compiled"]
     assert [(s["executor"], len(s["nodes"])) for s in diff["subgraphs"]] == [("TensorRT", 2)]
 

@@ -26,17 +26,42 @@ def convolution():
     return block
 
 
+def computing_changes(graph):
+    return [
+        change
+        for change in graph["changes"]
+        if not change["sentence"].startswith(("NoOp", "Identity"))
+    ]
+
+
+def test_a_call_that_is_not_inlined_is_no_change(tmp_path):
+    inner = tf.function(lambda x: tf.tanh(x) * x, experimental_attributes={"_noinline": True})
+    function = tf.function(lambda x: inner(x) + x)
+    [graph] = record(tmp_path, lambda _: function(X)).diff()
+    assert computing_changes(graph) == []
+    assert [(call["executor"], call["time_us"] > 0) for call in graph["subgraphs"]] == [
+        ("TensorFlow", True)
+    ]
+
+
 def test_three_ops_become_one_only_with_remapping(tmp_path, optimizer_options):
     function = convolution()
-    [fusion] = record(tmp_path / "on", lambda _: function(X)).diff()[0]["changes"]
-    assert (fusion["kind"], sorted(fusion["before"]), fusion["after"]) == ("fused", ["bias", "conv", "relu"], ["relu"])
+    [fusion] = computing_changes(record(tmp_path / "on", lambda _: function(X)).diff()[0])
+    assert (fusion["kind"], sorted(fusion["before"]), fusion["after"]) == (
+        "fused",
+        ["bias", "conv", "relu"],
+        ["relu"],
+    )
     assert fusion["sentence"] == "Conv2D, BiasAdd and Relu became one _FusedConv2D"
     assert fusion["time_us"] > 0
 
     optimizer_options(remapping=False)
     unfused = convolution()
     [graph] = record(tmp_path / "off", lambda _: unfused(X)).diff()
-    assert (graph["changes"], graph["settings"]["optimizer_options"]["remapping"]) == ([], False)
+    assert (computing_changes(graph), graph["settings"]["optimizer_options"]["remapping"]) == (
+        [],
+        False,
+    )
 
 
 def test_a_function_called_from_two_places_is_inlined_twice(tmp_path):
@@ -59,7 +84,9 @@ def test_a_change_inside_a_lowered_loop_and_branch_is_found(tmp_path):
 
     [graph] = record(tmp_path, lambda _: function(X)).diff()
     assert sum(change["kind"] == "lowered" for change in graph["changes"]) == 2
-    assert any(c["kind"] == "rewritten" and c["before"][0].endswith("quarter") for c in graph["changes"])
+    assert any(
+        c["kind"] == "rewritten" and c["before"][0].endswith("quarter") for c in graph["changes"]
+    )
     assert graph["explained"] == 1
 
 
@@ -68,8 +95,14 @@ def test_an_xla_function_inside_a_graph_opens(tmp_path):
     function = tf.function(lambda x: tf.sqrt(inner(x)))
     [graph] = record(tmp_path, lambda _: function(X)).diff()
     [call] = graph["subgraphs"]
-    assert (call["executor"], call["outputs"][0]["dtype"], call["outputs"][0]["shape"]) == ("XLA", "float32", [1, 8, 8, 4])
-    compiled = next(c for c in graph["changes"] if any(name.endswith("/last") for name in c["before"]))
+    assert (call["executor"], call["outputs"][0]["dtype"], call["outputs"][0]["shape"]) == (
+        "XLA",
+        "float32",
+        [1, 8, 8, 4],
+    )
+    compiled = next(
+        c for c in graph["changes"] if any(name.endswith("/last") for name in c["before"])
+    )
     assert (compiled["kind"], bool(compiled["after"])) == ("compiled", True)
     assert call["time_us"] > 0
 
@@ -86,7 +119,10 @@ def function(x):
 
 record({str(tmp_path)!r}, lambda _: function(tf.range(9.0)), 4)
 """
-    flags = {"TF_XLA_FLAGS": "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit", "PYTHONPATH": os.getcwd()}
+    flags = {
+        "TF_XLA_FLAGS": "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit",
+        "PYTHONPATH": os.getcwd(),
+    }
     (tmp_path / "script.py").write_text(script)
     subprocess.run([sys.executable, tmp_path / "script.py"], env=os.environ | flags, check=True)
     logs = tb_optrace.load(tmp_path)
@@ -95,7 +131,10 @@ record({str(tmp_path)!r}, lambda _: function(tf.range(9.0)), 4)
     assert "inside" in {node["name"] for node in cluster["nodes"]}
     assert [node["name"] for node in cluster["outside"]] == ["outside"]
     assert cluster["time_us"] > 0
-    assert "inside" in next(change for change in graph["changes"] if change["kind"] == "compiled")["before"]
+    assert (
+        "inside"
+        in next(change for change in graph["changes"] if change["kind"] == "compiled")["before"]
+    )
     assert graph["explained"] == 1
 
 
@@ -114,13 +153,18 @@ def mixed_precision(logdir):
 
 
 def attention(logdir):
-    step, tokens = transformer.make_train_step(transformer.build(1)), np.ones((2, transformer.LENGTH + 1), "int32")
+    step, tokens = (
+        transformer.make_train_step(transformer.build(1)),
+        np.ones((2, transformer.LENGTH + 1), "int32"),
+    )
     record(logdir, lambda _: step(tokens), 2)
 
 
 def residual_block(logdir):
     x = keras.Input((8, 8, 4))
-    y = layers.BatchNormalization()(layers.DepthwiseConv2D(3, padding="same")(layers.Conv2D(4, 1)(x)))
+    y = layers.BatchNormalization()(
+        layers.DepthwiseConv2D(3, padding="same")(layers.Conv2D(4, 1)(x))
+    )
     model = keras.Model(x, layers.Dense(2)(layers.GlobalAveragePooling2D()(layers.ReLU(6)(x + y))))
     model.compile("adam", "mse")
     fit(model, OpTraceCallback(logdir), batches=2)
@@ -142,10 +186,15 @@ def test_passes_are_named_for_a_real_training_step(tmp_path):
     assert np.mean([change["pass"] is not None for change in graph["changes"]]) > 0.9
 
 
-@pytest.mark.parametrize(("code", "text"), [("import time; time.sleep(60)", "stopped after 0.5 s"), ("exit(9)", "crashed")])
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [("import time; time.sleep(60)", "stopped after 0.5 s"), ("exit(9)", "crashed")],
+)
 def test_a_replay_that_stalls_or_crashes_is_reported(tmp_path, monkeypatch, code, text):
     function = convolution()
     record(tmp_path, lambda _: function(X), 1)
     monkeypatch.setattr(launcher, "_COMMAND", (sys.executable, "-c", code))
-    status, _, err = cli("diff", tmp_path, "--passes", "--timeout", "0.5" if "stopped" in text else "60")
+    status, _, err = cli(
+        "diff", tmp_path, "--passes", "--timeout", "0.5" if "stopped" in text else "60"
+    )
     assert (status, text in err) == (2, True)

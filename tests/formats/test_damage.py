@@ -60,12 +60,16 @@ class Dying(tf.io.TFRecordWriter):
 tf.io.TFRecordWriter = Dying
 fit(mlp(), tb_optrace.OpTraceCallback({str(tmp_path)!r}, every=2), batches=12)
 """
-    died = subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": os.getcwd()}, check=False)
+    died = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": os.getcwd()}, check=False
+    )
     assert died.returncode == -signal.SIGKILL
     assert step_numbers(tmp_path) == [0, 2, 4]
     assert tb_optrace.load(tmp_path).diff()[0]["changes"]
 
-    synthetic.write_steps(tmp_path / "optrace", [synthetic.step(6, [(synthetic.op("restarted"), 1)])])
+    synthetic.write_steps(
+        tmp_path / "optrace", [synthetic.step(6, [(synthetic.op("restarted"), 1)])]
+    )
     assert step_numbers(tmp_path) == [0, 2, 4, 6]
 
 
@@ -76,7 +80,9 @@ def test_damaged_records_never_crash_a_question(tmp_path):
 
 def test_damaged_files_are_imported_or_cleanly_refused(tmp_path):
     samples = fuzzing.import_samples()
-    assert {fuzzing.import_damaged_file(tmp_path / str(seed), seed, samples) for seed in range(120)} == {0, 2}
+    assert {
+        fuzzing.import_damaged_file(tmp_path / str(seed), seed, samples) for seed in range(120)
+    } == {0, 2}
 
 
 def test_the_cache_keeps_to_its_budget_and_remakes_what_it_dropped():

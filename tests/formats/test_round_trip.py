@@ -23,9 +23,15 @@ def any_step(draw, table):
     event = st.tuples(st.integers(0, len(table) - 1), st.integers(0, 2), times, times, times)
     rows = [(*row[:4], min(row[3:])) for row in draw(st.lists(event, max_size=80))]
     info = StepInfo(draw(times), draw(times), flags=draw(st.lists(text, max_size=2)))
-    info.spans = draw(st.lists(st.builds(Span, st.sampled_from(["tracing", "input"]), text, times, times), max_size=2))
+    info.spans = draw(
+        st.lists(
+            st.builds(Span, st.sampled_from(["tracing", "input"]), text, times, times), max_size=2
+        )
+    )
     info.spans = [span._replace(end_ns=span.start_ns + span.end_ns) for span in info.spans]
-    return Step(info, (OpTable(table),), ["a", "b", "c"], Events(*np.array(rows, np.int64).reshape(-1, 5).T))
+    return Step(
+        info, (OpTable(table),), ["a", "b", "c"], Events(*np.array(rows, np.int64).reshape(-1, 5).T)
+    )
 
 
 def events_of(step):
@@ -34,14 +40,21 @@ def events_of(step):
 
 
 @settings(max_examples=40)
-@given(st.lists(ops, min_size=1, max_size=8).flatmap(lambda table: st.lists(any_step(table), max_size=3)), st.integers(1, 6))
+@given(
+    st.lists(ops, min_size=1, max_size=8).flatmap(
+        lambda table: st.lists(any_step(table), max_size=3)
+    ),
+    st.integers(1, 6),
+)
 def test_steps_survive_and_their_parts_add_up(written, least_shared):
     encoder = steps.StepEncoder()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(steps, "_MIN_SHARED_ROWS", least_shared)
         encoded = [encoder.encode(step) for step in written]
     for step, (payload, tables) in zip(written, encoded, strict=True):
-        read = steps.decode_step(payload, lambda key, tables=tables: steps.decode_table(tables[key]))
+        read = steps.decode_step(
+            payload, lambda key, tables=tables: steps.decode_table(tables[key])
+        )
         assert (read.info, events_of(read)) == (step.info, events_of(step))
         split = Totals.of(read).split
         assert sum(split) == step.info.wall_ns
@@ -50,7 +63,9 @@ def test_steps_survive_and_their_parts_add_up(written, least_shared):
 
 @given(st.lists(st.integers(-(2**63), 2**63 - 1)))
 def test_columns_survive(numbers):
-    assert columns.unpack(columns.pack(np.array(numbers, np.int64)), len(numbers)).tolist() == numbers
+    assert (
+        columns.unpack(columns.pack(np.array(numbers, np.int64)), len(numbers)).tolist() == numbers
+    )
 
 
 @given(text, st.text())
@@ -59,14 +74,21 @@ def test_any_worker_and_tag_name_survives(worker, name):
     assert tags.Tag.parse(str(tag)) == tag
 
 
-@given(st.one_of(st.builds(Notice, text, text, text), st.builds(GraphEntry, text, text, text, st.tuples(text, text))))
+@given(
+    st.one_of(
+        st.builds(Notice, text, text, text),
+        st.builds(GraphEntry, text, text, text, st.tuples(text, text)),
+    )
+)
 def test_entries_survive(entry):
     assert graphs.decode_entry(graphs.encode_entry(entry)) == entry
 
 
 def test_graphs_survive():
     graph = synthetic.graph(("a", "Const", ""), ("b", "Neg", "a"))
-    written = Graphs(graph, graph, [graph], ["b"], {"": {"b": (Frame("f.py", 3, "g"),)}}, {"jit": ""})
+    written = Graphs(
+        graph, graph, [graph], ["b"], {"": {"b": (Frame("f.py", 3, "g"),)}}, {"jit": ""}
+    )
     assert vars(graphs.decode_graphs(graphs.encode_graphs(written))) == vars(written)
 
 
@@ -108,11 +130,15 @@ def test_a_record_that_claims_too_many_events_is_refused():
 
 
 def test_values_survive():
-    table = value_model.TensorTable([value_model.WatchedTensor("a", 1, "Exp", "float32", 0, n) for n in (0, 1, -1)])
+    table = value_model.TensorTable(
+        [value_model.WatchedTensor("a", 1, "Exp", "float32", 0, n) for n in (0, 1, -1)]
+    )
     stats = np.array([[2, 8, 1, 1, 2, 3, 4, -0.5, -2, 1], value_model.NOT_RUN])
     written = value_model.StepValues(3, [value_model.ValuesPart(table, stats, {0: np.eye(2)})])
     payload = values.encode_values(written, lambda _: "key")
-    [part] = values.decode_values(payload, 3, lambda _: values.decode_table(values.encode_table(table))).parts
+    [part] = values.decode_values(
+        payload, 3, lambda _: values.decode_table(values.encode_table(table))
+    ).parts
     assert part.table.tensors == table.tensors
     np.testing.assert_array_equal(part.stats, stats)
     np.testing.assert_array_equal(part.kept[0], np.eye(2))

@@ -26,7 +26,9 @@ def test_a_profiler_folder_is_split_by_its_markers(tmp_path):
 
     assert (status, "1/1" in err) == (0, True)
     logs = tb_optrace.load(tmp_path / "logs", run="theirs")
-    assert [(step["step"], step["flags"]) for step in logs.steps()] == [(n, ["cheap_ops_missing"]) for n in (5, 6, 7)]
+    assert [(step["step"], step["flags"]) for step in logs.steps()] == [
+        (n, ["cheap_ops_missing"]) for n in (5, 6, 7)
+    ]
     assert named(logs.ops())["product"]["count"] == 3
 
 
@@ -36,7 +38,10 @@ def test_a_profiler_folders_sessions_are_tags_and_its_hosts_are_workers(tmp_path
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(space, target)
     cli_json("import", tmp_path / "theirs", "--logdir", tmp_path / "logs")
-    assert {row["tag"]: row["workers"] for row in tb_optrace.load(tmp_path / "logs").runs()} == {"friday": [], "monday": ["a", "b"]}
+    assert {row["tag"]: row["workers"] for row in tb_optrace.load(tmp_path / "logs").runs()} == {
+        "friday": [],
+        "monday": ["a", "b"],
+    }
 
 
 def test_importing_twice_doubles_nothing(tmp_path, space):
@@ -75,7 +80,9 @@ def test_a_saved_model_comes_in_without_its_constants(tmp_path):
     assert "Mul" in {row["type"] for row in graph["op_types"]}
 
 
-@pytest.mark.parametrize("content", [b"", b"\x89PNG\r\n\x1a\n" + bytes(99), b"just some words", "cut", None])
+@pytest.mark.parametrize(
+    "content", [b"", b"\x89PNG\r\n\x1a\n" + bytes(99), b"just some words", "cut", None]
+)
 def test_a_bad_file_gets_one_line_and_leaves_no_run(tmp_path, space, content):
     bad = tmp_path / "bad.pb"
     if content is not None:

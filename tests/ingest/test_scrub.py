@@ -15,14 +15,22 @@ def scrubbed(value):
     return built.node[0]
 
 
-@pytest.mark.parametrize("value", [np.array([1.5, 2.5], "float32"), np.arange(100), np.array([b"secret", b"names"], object)])
+@pytest.mark.parametrize(
+    "value",
+    [np.array([1.5, 2.5], "float32"), np.arange(100), np.array([b"secret", b"names"], object)],
+)
 def test_weights_and_data_leave_only_type_shape_and_hash(value):
     node = scrubbed(value)
-    assert {field.name for field, _ in node.attr["value"].tensor.ListFields()} == {"dtype", "tensor_shape"}
+    assert {field.name for field, _ in node.attr["value"].tensor.ListFields()} == {
+        "dtype",
+        "tensor_shape",
+    }
     assert node.attr[CONTENT_HASH].s != scrubbed(value[::-1].copy()).attr[CONTENT_HASH].s
 
 
-@pytest.mark.parametrize("value", [np.float32(0.5), np.array([0, 2, 1]), np.ones((50, 50), "float32")])
+@pytest.mark.parametrize(
+    "value", [np.float32(0.5), np.array([0, 2, 1]), np.ones((50, 50), "float32")]
+)
 def test_scalars_axes_and_fills_stay(value):
     tensor = tf.make_tensor_proto(0)
     tensor.ParseFromString(scrubbed(value).attr["value"].tensor.SerializeToString())

@@ -37,19 +37,30 @@ def test_500_steps_a_restart_a_large_record_and_links_under_default_flags(tmp_pa
     synthetic.write_steps(tmp_path / "elsewhere", steps(range(500)), graphs=Graphs(GRAPH, GRAPH))
     random = np.random.default_rng(0)
     op = synthetic.op("a")
-    large = synthetic.step(0, [(op, time_us) for time_us in random.random(900_000 if fast else 9) * 1e10 // 1 / 1000])
+    large = synthetic.step(
+        0, [(op, time_us) for time_us in random.random(900_000 if fast else 9) * 1e10 // 1 / 1000]
+    )
     size = synthetic.write_steps(logs / "large", [large]).stat().st_size
     assert size > 3e6 or not fast
     (logs / "long").symlink_to(tmp_path / "elsewhere")
 
     with tensorboard(logs, fast=fast) as server:
-        eventually(lambda: served_steps(server, "long") == list(range(500)) and served_steps(server, "large"))
+        eventually(
+            lambda: (
+                served_steps(server, "long") == list(range(500)) and served_steps(server, "large")
+            )
+        )
         assert len(server.get("graphs", run="long", tag="train")) == 1
         assert server.get("ops", run="large", tag="train")["rows"][0]["count"] == len(large.events)
 
         synthetic.write_steps(logs / "long", steps(range(100, 103), time_us=9))
         expected = [9 if 100 <= n < 103 else 5 for n in range(500)]
-        eventually(lambda: [s["op_us"] for s in server.get("steps", run="long", tag="train")["steps"]] == expected)
+        eventually(
+            lambda: (
+                [s["op_us"] for s in server.get("steps", run="long", tag="train")["steps"]]
+                == expected
+            )
+        )
     assert [step["op_us"] for step in tb_optrace.load(logs, run="long").steps()] == expected
 
 
@@ -58,17 +69,24 @@ def test_sampling_that_the_user_asked_for_is_disclosed(tmp_path, fast):
     synthetic.write_steps(tmp_path, steps(range(200)), graphs=Graphs(GRAPH, GRAPH))
     with tensorboard(tmp_path, "--samples_per_plugin=optrace=20", fast=fast) as server:
         eventually(lambda: 199 in served_steps(server, "."))
-        assert "180 recorded steps" in server.get("steps", run=".", tag="train")["notices"][0]["text"]
+        assert (
+            "180 recorded steps" in server.get("steps", run=".", tag="train")["notices"][0]["text"]
+        )
         assert len(server.get("graphs", run=".", tag="train")) == 1
 
 
 @pytest.mark.parametrize(("fast", "ours_first"), [(True, True), (False, True), (False, False)])
 def test_beside_keras_tensorboard_both_keep_growing_under_20_clients(tmp_path, fast, ours_first):
-    with tensorboard(tmp_path, fast=fast) as server, concurrent.futures.ThreadPoolExecutor(20) as pool:
+    with (
+        tensorboard(tmp_path, fast=fast) as server,
+        concurrent.futures.ThreadPoolExecutor(20) as pool,
+    ):
         finished = threading.Event()
 
         def losses():
-            status, _, body = server.request("data/plugin/scalars/scalars", run="train", tag="epoch_loss")
+            status, _, body = server.request(
+                "data/plugin/scalars/scalars", run="train", tag="epoch_loss"
+            )
             return json.loads(body) if status == 200 else []
 
         def browse(route):
@@ -78,9 +96,13 @@ def test_beside_keras_tensorboard_both_keep_growing_under_20_clients(tmp_path, f
             return seen
 
         def wait_for_both(epoch, logs):
-            eventually(lambda: len(losses()) >= epoch and len(served_steps(server, ".")) >= 2 * epoch)
+            eventually(
+                lambda: len(losses()) >= epoch and len(served_steps(server, ".")) >= 2 * epoch
+            )
 
-        clients = [pool.submit(browse, route) for route in ("heatmap", "ops", "overview", "steps") * 5]
+        clients = [
+            pool.submit(browse, route) for route in ("heatmap", "ops", "overview", "steps") * 5
+        ]
         callbacks = [OpTraceCallback(tmp_path, every=2), keras.callbacks.TensorBoard(str(tmp_path))]
         try:
             waiting = keras.callbacks.LambdaCallback(on_epoch_begin=wait_for_both)
@@ -106,7 +128,11 @@ def test_a_provider_with_no_files_and_a_reply_that_it_refuses(tmp_path):
 
         def read_blob_sequences(self, context, plugin_name, **_):
             data = [
-                provider.BlobSequenceDatum(step=p.step, wall_time=p.wall_time, values=(provider.BlobReference(str(p.step)),))
+                provider.BlobSequenceDatum(
+                    step=p.step,
+                    wall_time=p.wall_time,
+                    values=(provider.BlobReference(str(p.step)),),
+                )
                 for p in points
             ]
             return {"r": {points[0].tag: data}} if plugin_name == "optrace" else {}

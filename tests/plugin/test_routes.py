@@ -6,7 +6,11 @@ import json
 import pytest
 
 import tb_optrace
+from tb_optrace.plugin.params import Params
 from tb_optrace.plugin.routes import DOWNLOADS, ROUTES
+from tb_optrace.replay.jobs import Jobs
+from tb_optrace.store.directory import DirectorySource
+from tb_optrace.store.store import Store
 from tests.support.recordings import FORMULA, MARKUP, ODD_RUN, ODD_TAG
 from tests.support.server import tensorboard
 
@@ -18,7 +22,10 @@ CNN = {"run": "deep/down/cnn", "tag": "train"}
 def servers(sample_logs):
     """Both loaders, without TensorFlow, on a system that takes scripts for plain text."""
     prelude = "import mimetypes; mimetypes.add_type('text/plain', '.js'); "
-    with tensorboard(sample_logs, prelude=prelude) as fast, tensorboard(sample_logs, fast=False) as slow:
+    with (
+        tensorboard(sample_logs, prelude=prelude) as fast,
+        tensorboard(sample_logs, fast=False) as slow,
+    ):
         for server in (fast, slow):
             server.wait_for(tb_optrace.load(sample_logs).runs())
         yield fast, slow
@@ -28,8 +35,17 @@ def parameters(server, recording):
     """Enough for every route."""
     scope = {"run": recording["run"], "tag": recording["tag"]}
     graphs, ops = server.get("graphs", **scope), server.get("ops", **scope)["rows"]
+    ops = [op for op in ops if op["function"] != "(eager)" and op["name"] != "(not credited)"]
     base = {f"base_{key}": value for key, value in scope.items()}
-    return scope | base | {"graph": graphs[0]["key"] if graphs else "none", "name": ops[0]["name"], "search": ops[0]["type"]}
+    return (
+        scope
+        | base
+        | {
+            "graph": graphs[0]["key"] if graphs else "none",
+            "name": ops[0]["name"],
+            "search": ops[0]["type"],
+        }
+    )
 
 
 def all_routes():
@@ -41,7 +57,10 @@ def test_both_loaders_give_the_same_answer_on_every_route(servers):
     answered = set()
     for recording, route in itertools.product(fast.get("runs"), all_routes()):
         params = parameters(fast, recording)
-        (status, _, body), (other_status, _, other_body) = fast.raw(route, **params), slow.raw(route, **params)
+        (status, _, body), (other_status, _, other_body) = (
+            fast.raw(route, **params),
+            slow.raw(route, **params),
+        )
         assert (status, body) == (other_status, other_body), (route, params)
         assert status in (200, 404), (route, params, body)
         answered.update([route] * (status == 200))
@@ -61,7 +80,13 @@ def test_the_page_gets_the_same_numbers_as_python(servers, sample_logs):
 def test_heatmap_measures_agree_with_each_other(servers, columns):
     total, count, mean, share, relative = (
         servers[0].get("heatmap", **CNN, columns=columns, **options)["values"]
-        for options in ({}, {"measure": "count"}, {"measure": "mean"}, {"measure": "share"}, {"relative": 1})
+        for options in (
+            {},
+            {"measure": "count"},
+            {"measure": "mean"},
+            {"measure": "share"},
+            {"relative": 1},
+        )
     )
     for cells in zip(total[0], count[0], mean[0], strict=True):
         assert cells == (None,) * 3 or cells[0] == pytest.approx(cells[1] * cells[2], rel=1e-4)
@@ -72,8 +97,15 @@ def test_heatmap_measures_agree_with_each_other(servers, columns):
 
 
 def test_merged_steps_keep_their_mean_and_their_peak(servers):
-    whole, merged = servers[0].get("heatmap", **CNN), servers[0].get("heatmap", **CNN, max_columns=3)
-    assert [(column["from"], column["to"]) for column in merged["columns"]] == [(0, 3), (4, 7), (8, 9)]
+    whole, merged = (
+        servers[0].get("heatmap", **CNN),
+        servers[0].get("heatmap", **CNN, max_columns=3),
+    )
+    assert [(column["from"], column["to"]) for column in merged["columns"]] == [
+        (0, 3),
+        (4, 7),
+        (8, 9),
+    ]
     assert merged["values"][0][1] == pytest.approx(sum(whole["values"][0][4:8]) / 4)
     assert merged["peaks"][0][1] == max(whole["values"][0][4:8])
 
@@ -85,7 +117,9 @@ def test_an_op_leads_to_what_it_came_from_and_back(servers):
     origins = {origin["type"]: origin for origin in detail["node"]["origins"]}
     assert {"Conv2D", "BiasAdd"} <= set(origins)
     assert any(frame["file"].endswith("training.py") for frame in origins["Conv2D"]["source"])
-    written = servers[0].get("node", **CNN, graph=detail["graph"], name=origins["Conv2D"]["name"], side="before")
+    written = servers[0].get(
+        "node", **CNN, graph=detail["graph"], name=origins["Conv2D"]["name"], side="before"
+    )
     assert [result["type"] for result in written["results"]] == ["_FusedConv2D"]
 
 
@@ -95,26 +129,37 @@ def test_a_download_has_the_rows_of_the_page(servers):
         _, headers, body = server.raw("ops.csv", **CNN, by="layer")
         saved = list(csv.DictReader(io.StringIO(body.decode())))
         assert headers["Content-Type"].startswith("text/csv")
-        assert [(r["name"], float(r["total_us"] or 0)) for r in saved] == [(r["name"], r["total_us"] or 0) for r in rows]
+        assert [(r["name"], float(r["total_us"] or 0)) for r in saved] == [
+            (r["name"], r["total_us"] or 0) for r in rows
+        ]
 
 
 def test_odd_names_stay_text(servers):
     for server in servers:
-        assert [row["type"] for row in server.get("ops", run=ODD_RUN, tag=ODD_TAG)["rows"]] == [MARKUP, "Add"]
+        assert [row["type"] for row in server.get("ops", run=ODD_RUN, tag=ODD_TAG)["rows"]] == [
+            MARKUP,
+            "Add",
+        ]
         assert f"\n'{FORMULA}," in server.raw("ops.csv", run=ODD_RUN, tag=ODD_TAG)[2].decode()
         status, headers, _ = server.raw("ops", run=MARKUP, tag="\r\nSet-Cookie: a")
         assert (status, headers["Content-Type"].partition(";")[0]) == (404, "text/plain")
 
 
-def test_bad_parameters_are_400_or_404_and_never_500(servers):
-    server = servers[0]
-    good = parameters(server, CNN)
-    names = "run tag worker from to by rows columns measure relative max_columns graph name side open change around"
-    names += " fault step target statistic phase search function device base_run base_from start"
-    statuses = set()
-    for route, name in itertools.product(ROUTES, names.split()):
-        for value in ("-1", "9" * 18, "٣\0/..%"):
-            status, _, body = server.raw(route, **(good | {"from": 8, name: value}))
+def test_bad_parameters_are_400_or_404_and_never_500(servers, sample_logs):
+    server, statuses = servers[0], set()
+    good = parameters(server, {"run": "diverging", "tag": "train"})
+    store = Store(DirectorySource(sample_logs))
+
+    class Noting(dict):
+        def get(self, name):
+            read.add(name)
+            return super().get(name)
+
+    for route, answer in ROUTES.items():
+        read = set()
+        answer(Params(Noting(good), store, Jobs()))
+        for name, value in itertools.product(read, ("-1", "9" * 18, "٣\0/..%")):
+            status, _, body = server.raw(route, **(good | {name: value}))
             assert status in (200, 400, 404), (route, name, value, body)
             statuses.add(status)
     assert statuses == {200, 400, 404}

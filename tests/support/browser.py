@@ -50,7 +50,9 @@ class Tab:
             self.problems.append(f"{response.status} {response.url}")
 
     def open(self, **selection):
-        keys = "".join(f"&p.optrace.{k}={urllib.parse.quote(str(v), safe='')}" for k, v in selection.items())
+        keys = "".join(
+            f"&p.optrace.{k}={urllib.parse.quote(str(v), safe='')}" for k, v in selection.items()
+        )
         self.page.goto(f"{self.url}/#optrace{keys}")
         return self.settle()
 
@@ -72,5 +74,7 @@ class Tab:
 
     @property
     def selection(self):
-        pairs = urllib.parse.parse_qsl(urllib.parse.urlsplit(self.page.evaluate("location.href")).fragment)
+        pairs = urllib.parse.parse_qsl(
+            urllib.parse.urlsplit(self.page.evaluate("location.href")).fragment
+        )
         return {key.removeprefix("p.optrace."): value for key, value in pairs}

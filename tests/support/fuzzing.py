@@ -12,8 +12,8 @@ from pathlib import Path
 import tensorflow as tf
 import zstandard
 from google.protobuf.message import Message
-from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.config_pb2 import RunMetadata
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
 
 import tb_optrace
@@ -49,7 +49,10 @@ def mutate(message, chance):
         field, value = chance.choice(message.ListFields())
         holder, key = message, None
         if not isinstance(value, Message | str | bytes | int | float):
-            holder, key = value, chance.choice(list(value) if hasattr(value, "keys") else range(len(value)))
+            holder, key = (
+                value,
+                chance.choice(list(value) if hasattr(value, "keys") else range(len(value))),
+            )
             value = holder[key]
         if chance.random() < 0.1:
             return message.ClearField(field.name) if key is None else holder.__delitem__(key)
@@ -61,7 +64,11 @@ def mutate(message, chance):
         else:
             value = damaged(value, chance) if isinstance(value, bytes) else chance.choice(_NUMBERS)
         with contextlib.suppress(TypeError, ValueError):
-            return setattr(message, field.name, value) if key is None else holder.__setitem__(key, value)
+            return (
+                setattr(message, field.name, value)
+                if key is None
+                else holder.__setitem__(key, value)
+            )
         return None
     return None
 
@@ -69,7 +76,12 @@ def mutate(message, chance):
 def _damaged_record(tag, payload, chance):
     """Behind a valid checksum, so that the damage reaches the decoder."""
     body = zstandard.decompress(payload[5:])
-    kinds = {"steps": [pb.Step], "values": [pb.Values], "entry": [pb.Entry], "blob": [pb.Graphs, pb.OpTable, pb.TensorTable]}
+    kinds = {
+        "steps": [pb.Step],
+        "values": [pb.Values],
+        "entry": [pb.Entry],
+        "blob": [pb.Graphs, pb.OpTable, pb.TensorTable],
+    }
     with contextlib.suppress(Exception):
         message = chance.choice(kinds[tag.kind]).FromString(body)
         if isinstance(message, pb.Graphs) and chance.random() < 0.7:
@@ -81,7 +93,9 @@ def _damaged_record(tag, payload, chance):
         else:
             mutate(message, chance)
         body = message.SerializeToString()
-    return payload[:5] + zstandard.compress(damaged(body, chance) if chance.random() < 0.3 else body)
+    return payload[:5] + zstandard.compress(
+        damaged(body, chance) if chance.random() < 0.3 else body
+    )
 
 
 def read_damaged_records(folder, seed):
@@ -90,13 +104,26 @@ def read_damaged_records(folder, seed):
     points = source.points(source.directories())
     victim = chance.choice(points)
     batch = [
-        Record(tag, _damaged_record(tag, source.read(p), chance) if p is victim else source.read(p), p.step)
+        Record(
+            tag,
+            _damaged_record(tag, source.read(p), chance) if p is victim else source.read(p),
+            p.step,
+        )
         for p in points
         if p.directory == victim.directory and (tag := Tag.parse(p.tag))
     ]
     synthetic.write_records(folder, batch)
     logs, answered = tb_optrace.load(folder), 0
-    for ask in (logs.notices, logs.ops, logs.heatmap, logs.diff, logs.placement, logs.report, logs.timeline, logs.values):
+    for ask in (
+        logs.notices,
+        logs.ops,
+        logs.heatmap,
+        logs.diff,
+        logs.placement,
+        logs.report,
+        logs.timeline,
+        logs.values,
+    ):
         with contextlib.suppress(tb_optrace.OpTraceError):
             to_json(ask())
             answered += 1
@@ -129,14 +156,33 @@ def import_damaged_file(folder, seed, samples):
 def import_samples():
     with tempfile.TemporaryDirectory() as scratch:
         record_session_alone(scratch)
-        events = [Event.FromString(r.numpy()) for r in tf.data.TFRecordDataset(list(map(str, Path(scratch).iterdir())))]
-    graph = type(synthetic.graph()).FromString(next(event.graph_def for event in events if event.graph_def))
-    messages = [XSpace.FromString(synthetic.gpu_xspace()), graph, RunMetadata.FromString(events[-1].tagged_run_metadata.run_metadata)]
-    return [*messages, *messages, *(m.SerializeToString() for m in messages), *(str(m).encode() for m in messages[1:])]
+        events = [
+            Event.FromString(r.numpy())
+            for r in tf.data.TFRecordDataset(list(map(str, Path(scratch).iterdir())))
+        ]
+    graph = type(synthetic.graph()).FromString(
+        next(event.graph_def for event in events if event.graph_def)
+    )
+    messages = [
+        XSpace.FromString(synthetic.gpu_xspace()),
+        graph,
+        RunMetadata.FromString(events[-1].tagged_run_metadata.run_metadata),
+    ]
+    return [
+        *messages,
+        *messages,
+        *(m.SerializeToString() for m in messages),
+        *(str(m).encode() for m in messages[1:]),
+    ]
 
 
 if __name__ == "__main__":
-    deadline, seed, samples, failures = time.monotonic() + float(sys.argv[1]), 1000, import_samples(), {}
+    deadline, seed, samples, failures = (
+        time.monotonic() + float(sys.argv[1]),
+        1000,
+        import_samples(),
+        {},
+    )
     while time.monotonic() < deadline:
         seed, scratch = seed + 1, Path(tempfile.mkdtemp())
         try:
@@ -144,7 +190,9 @@ if __name__ == "__main__":
             import_damaged_file(scratch / "import", seed, samples)
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
-            failures.setdefault((frame.filename, frame.lineno), f"seed {seed}: {traceback.format_exc(-3)}")
+            failures.setdefault(
+                (frame.filename, frame.lineno), f"seed {seed}: {traceback.format_exc(-3)}"
+            )
         shutil.rmtree(scratch)
     print(f"{seed - 1000} rounds", *failures.values(), sep="\n")
     sys.exit(bool(failures))

@@ -48,9 +48,18 @@ PLANTS = {
     "constant": (_constant, {"constfold": "folded"}),
     "duplicate": (_duplicate, {"common_subgraph_elimination": "deduplicated"}),
     "dead": (_dead, {"*": "pruned"}),
-    "copy": (lambda x, _, name: tf.identity(x, name=name), {"pruning": "forwarded", "dependency": "forwarded"}),
-    "times_one": (lambda x, _, name: tf.multiply(x, 1.0, name=name), {"constfold": "forwarded"}),
-    "division": (lambda x, chance, name: tf.realdiv(x, 3.0 + chance.random(), name=name), {"constfold": "rewritten"}),
+    "copy": (
+        lambda x, _, name: tf.identity(x, name=name),
+        {"pruning": "forwarded", "dependency": "forwarded"},
+    ),
+    "times_one": (
+        lambda x, _, name: tf.multiply(tf.ensure_shape(x, (SIZE, SIZE)), 1.0, name=name),
+        {"constfold": "forwarded"},
+    ),
+    "division": (
+        lambda x, chance, name: tf.realdiv(x, 3.0 + chance.random(), name=name),
+        {"constfold": "rewritten"},
+    ),
     "square": (lambda x, _, name: tf.multiply(x, x, name=name), {"arithmetic": "rewritten"}),
     "transposes": (_transposes, {"arithmetic": "forwarded"}),
     "negation": (_negation, {"arithmetic": "rewritten"}),

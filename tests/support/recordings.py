@@ -42,7 +42,9 @@ def record_samples(logdir):
     callback = tb_optrace.OpTraceCallback(logdir / "deep/down/cnn", every=1)
     model = training.cnn()
     training.fit(model, callback, batches=10, validation_data=training.data(model, 2))
-    training.fit(training.cnn(jit_compile=True), tb_optrace.OpTraceCallback(logdir / "xla", every=1))
+    training.fit(
+        training.cnn(jit_compile=True), tb_optrace.OpTraceCallback(logdir / "xla", every=1)
+    )
     diverge(logdir / "diverging")
     record_session_alone(logdir / "tf1")
     synthetic.fallback_run(logdir / "gpu")

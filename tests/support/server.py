@@ -63,7 +63,13 @@ def tensorboard(logdir, *flags, fast=True, tensorflow=False, python=sys.executab
         log = Path(scratch, "log")
         with (
             log.open("w") as output,
-            subprocess.Popen(command, stdout=output, stderr=output, cwd=scratch, env=os.environ | {"TMPDIR": scratch}) as child,
+            subprocess.Popen(
+                command,
+                stdout=output,
+                stderr=output,
+                cwd=scratch,
+                env=os.environ | {"TMPDIR": scratch},
+            ) as child,
         ):
             try:
 

@@ -50,8 +50,13 @@ def write_steps(folder, steps, tag="train", worker="", graphs=None):
     if graphs is not None:
         payload = encode_graphs(graphs)
         key = content_key(payload)
-        batch = [*records.blob_records({key: payload}), maker.entry(describe(graphs, key, "step", "runtime"))]
-    return write_records(folder, [*batch, *(record for each in steps for record in maker.step(each))])
+        batch = [
+            *records.blob_records({key: payload}),
+            maker.entry(describe(graphs, key, "step", "runtime")),
+        ]
+    return write_records(
+        folder, [*batch, *(record for each in steps for record in maker.step(each))]
+    )
 
 
 def graph(*nodes):
@@ -59,7 +64,9 @@ def graph(*nodes):
     built = GraphDef()
     for name, op_type, inputs, *rest in nodes:
         attributes = dict(*rest)
-        node = built.node.add(name=name, op=op_type, input=inputs.split(), device=attributes.pop("device", ""))
+        node = built.node.add(
+            name=name, op=op_type, input=inputs.split(), device=attributes.pop("device", "")
+        )
         for key, value in attributes.items():
             _set_attribute(node.attr[key], value)
     return built
@@ -89,7 +96,9 @@ def xspace(planes):
                 kind = kinds.setdefault(name, len(kinds) + 1)
                 plane.event_metadata[kind].name = name
                 event = line.events.add(
-                    metadata_id=kind, offset_ps=int(start_us * 1e6), duration_ps=int(duration_us * 1e6)
+                    metadata_id=kind,
+                    offset_ps=int(start_us * 1e6),
+                    duration_ps=int(duration_us * 1e6),
                 )
                 for key, value in stats.items():
                     number = stat_kinds.setdefault(key, len(stat_kinds) + 1)
@@ -103,7 +112,10 @@ def gpu_xspace(stat="tf_op", device=GPU):
     """Two steps. In each, a convolution launches two kernels, and a copy goes to the device."""
     host, stream, derived = [], [], []
     for number, at in ((7, 0), (8, 1000)):
-        host += [("train", at, 200, {"step_num": number}), ("net/conv:Conv2D", at + 10, 20, {"shape": "()"})]
+        host += [
+            ("train", at, 200, {"step_num": number}),
+            ("net/conv:Conv2D", at + 10, 20, {"shape": "()"}),
+        ]
         stream += [
             ("MemcpyH2D", at + 20, 5, {"memcpy_details": "kind:pinned size:4096"}),
             ("winograd", at + 40, 300, {stat: "net/conv:Conv2D"}),
@@ -111,7 +123,9 @@ def gpu_xspace(stat="tf_op", device=GPU):
             ("mystery", at + 450, 50, {}),
         ]
         derived.append(("net/conv:Conv2D", at + 40, 400, {}))
-    return xspace({"/host:CPU": {"python": host}, device: {"Stream #7": stream, "TensorFlow Ops": derived}})
+    return xspace(
+        {"/host:CPU": {"python": host}, device: {"Stream #7": stream, "TensorFlow Ops": derived}}
+    )
 
 
 def fallback_run(folder):
@@ -136,7 +150,10 @@ def fallback_run(folder):
         ]
 
     after, split = graph(*nodes(GPU, CPU, CPU, CPU)), graph(*nodes(GPU, CPU, CPU, CPU))
-    for name, source, reader, devices in (("down", "first", 2, (GPU, CPU)), ("up", "sign", 3, (CPU, GPU))):
+    for name, source, reader, devices in (
+        ("down", "first", 2, (GPU, CPU)),
+        ("up", "sign", 3, (CPU, GPU)),
+    ):
         split.node[reader].input[0] = f"{name}/_1"
         split.MergeFrom(
             graph(
@@ -147,7 +164,11 @@ def fallback_run(folder):
     graphs = Graphs(graph(*nodes("", "", GPU, CPU)), after, [split])
     graphs.environment = kernel_facts(graphs)
     timed = [
-        *((op(name, "MatMul", GPU, role), 100) for name in ("first", "second") for role in (Role.LAUNCH, Role.KERNEL)),
+        *(
+            (op(name, "MatMul", GPU, role), 100)
+            for name in ("first", "second")
+            for role in (Role.LAUNCH, Role.KERNEL)
+        ),
         (op("down/_0", "_Send", GPU, Role.COPY, kernel="MemcpyD2H", copy_bytes=4096), 300),
         (op("sign", "MatrixLogarithm"), 50),
         (op("up/_1", "_Recv", GPU, Role.COPY, kernel="MemcpyH2D", copy_bytes=4096), 200),

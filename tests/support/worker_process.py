@@ -35,5 +35,9 @@ with strategy.scope():
     model = Model([keras.Input((8,)), Delay(), keras.layers.Dense(2)])
     model.compile("sgd", "mse")
     model.optimizer.build(model.trainable_variables)
-batches = tf.data.Dataset.from_tensor_slices((np.ones((48, 8), "float32"), np.ones((48, 2), "float32"))).batch(8)
-model.fit(batches, verbose=0, callbacks=[tb_optrace.OpTraceCallback(sys.argv[1], every=1, values=True)])
+batches = tf.data.Dataset.from_tensor_slices(
+    (np.ones((48, 8), "float32"), np.ones((48, 2), "float32"))
+).batch(8)
+model.fit(
+    batches, verbose=0, callbacks=[tb_optrace.OpTraceCallback(sys.argv[1], every=1, values=True)]
+)

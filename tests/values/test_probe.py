@@ -14,7 +14,10 @@ def test_a_probe_in_a_loop_is_readable_and_passes_gradients(compiles):
         with tf.GradientTape() as tape:
             tape.watch(x)
             [y] = tf.while_loop(
-                lambda _: True, lambda y: [probe("doubled", 2 * y, keep_value=True)], [x], maximum_iterations=3
+                lambda _: True,
+                lambda y: [probe("doubled", 2 * y, keep_value=True)],
+                [x],
+                maximum_iterations=3,
             )
         return tape.gradient(y, x)
 
@@ -27,12 +30,17 @@ def test_a_probe_in_a_loop_is_readable_and_passes_gradients(compiles):
 @both_modes
 def test_a_branch_that_did_not_run_never_shows_a_stale_value(tmp_path, compiles):
     function = tf.function(
-        lambda x: tf.cond(x > 0, lambda: probe("positive", x, keep_value=True), lambda: -x), jit_compile=compiles
+        lambda x: tf.cond(x > 0, lambda: probe("positive", x, keep_value=True), lambda: -x),
+        jit_compile=compiles,
     )
     function(tf.constant(9.0))  # Outside any step.
     logs = record(tmp_path, lambda step: function(tf.constant([-1.0, 2.0, -1.0][step])))
     rows = [row for row in logs.values()["tensors"] if row["name"] == "positive"]
-    assert [(row["status"], row["value"]) for row in rows] == [("not run", None), ("finite", 2), ("not run", None)]
+    assert [(row["status"], row["value"]) for row in rows] == [
+        ("not run", None),
+        ("finite", 2),
+        ("not run", None),
+    ]
 
 
 def test_an_eager_probe_finds_a_nan_but_does_not_claim_its_origin(tmp_path):

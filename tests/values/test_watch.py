@@ -28,7 +28,9 @@ def test_statistics_equal_numpys(tmp_path, compiles, dtype):
         "empty": np.zeros((0, 3)),
     }
     given = {name: tf.cast(np.array(array), dtype) for name, array in arrays.items()}
-    function = tf.function(lambda xs: [tf.negative(x, name=name) for name, x in xs.items()], jit_compile=compiles)
+    function = tf.function(
+        lambda xs: [tf.negative(x, name=name) for name, x in xs.items()], jit_compile=compiles
+    )
     rows = tensors_of(tmp_path, watch(function), given)
 
     for name, tensor in given.items():
@@ -54,7 +56,9 @@ def test_a_loop_accumulates_and_keeps_its_first_bad_turn(tmp_path, compiles):
         return total
 
     line = inspect.getsourcelines(function.python_function)[1] + 5
-    first = record(tmp_path, lambda _: watch(function)(tf.constant(3.5)), 1).values()["first_non_finite"]
+    first = record(tmp_path, lambda _: watch(function)(tf.constant(3.5)), 1).values()[
+        "first_non_finite"
+    ]
     assert (first["type"], first["cause"], first["first_bad_turn"]) == ("Sqrt", "op", 3)
     assert (first["runs"], first["nan"]) == (6, 3)
     assert (first["source"][0]["file"], first["source"][0]["line"]) == (__file__, line)
@@ -65,7 +69,12 @@ def test_a_branch_that_did_not_run_says_so(tmp_path):
     function = watch(tf.function(lambda x: tf.cond(x > 0, lambda: tf.exp(x), lambda: tf.sin(x))))
     logs = record(tmp_path, lambda step: function(tf.constant(1.0 - 2 * step)), 2)
     statuses = {(row["step"], row["type"]): row["status"] for row in logs.values()["tensors"]}
-    assert [statuses[step, op] for step in (0, 1) for op in ("Exp", "Sin")] == ["finite", "not run", "not run", "finite"]
+    assert [statuses[step, op] for step in (0, 1) for op in ("Exp", "Sin")] == [
+        "finite",
+        "not run",
+        "not run",
+        "finite",
+    ]
 
 
 def test_a_nan_that_only_the_gradient_has_is_found_and_the_masked_one_is_not_blamed(tmp_path):
@@ -79,7 +88,10 @@ def test_a_nan_that_only_the_gradient_has_is_found_and_the_masked_one_is_not_bla
         return loss
 
     values = record(tmp_path, lambda _: watch(step)(), 1).values()
-    assert (values["first_non_finite"]["phase"], values["first_non_finite"]["type"]) == ("backward", "Reciprocal")
+    assert (values["first_non_finite"]["phase"], values["first_non_finite"]["type"]) == (
+        "backward",
+        "Reciprocal",
+    )
     assert [origin["name"] for origin in values["masked"]] == ["masked"]
 
 
@@ -92,7 +104,10 @@ def test_an_attention_mask_is_harmless(tmp_path):
 
 @pytest.mark.parametrize("cause", ["data", "variable"])
 def test_a_value_that_came_in_bad_is_told_apart(tmp_path, cause):
-    weight, x = tf.Variable(np.nan if cause == "variable" else 1.0), tf.constant(np.nan if cause == "data" else 1.0)
+    weight, x = (
+        tf.Variable(np.nan if cause == "variable" else 1.0),
+        tf.constant(np.nan if cause == "data" else 1.0),
+    )
     function = watch(lambda x: tf.exp(x * weight))
     assert record(tmp_path, lambda _: function(x), 1).values()["first_non_finite"]["cause"] == cause
 
@@ -105,7 +120,9 @@ def test_an_epsilon_that_underflows_in_half_precision_blames_the_update(tmp_path
         with tf.name_scope("adam"):
             weight.assign_sub(gradient / (tf.sqrt(gradient * gradient) + 1e-8))
 
-    first = record(tmp_path, lambda _: update(tf.zeros(2, tf.float16)), 2).values()["first_non_finite"]
+    first = record(tmp_path, lambda _: update(tf.zeros(2, tf.float16)), 2).values()[
+        "first_non_finite"
+    ]
     assert (first["step"], first["type"], first["phase"]) == (0, "RealDiv", "optimizer")
 
 
@@ -118,7 +135,11 @@ def test_the_first_bad_step_is_recorded_outside_the_schedule(tmp_path):
 
 @pytest.mark.parametrize(
     ("filters", "checked"),
-    [({"types": "Sqrt"}, {"b/Sqrt"}), ({"names": ["Lo?"]}, {"a/Log"}), ({"layers": "b"}, {"b/Sqrt", "b/Neg"})],
+    [
+        ({"types": "Sqrt"}, {"b/Sqrt"}),
+        ({"names": ["Lo?"]}, {"a/Log"}),
+        ({"layers": "b"}, {"b/Sqrt", "b/Neg"}),
+    ],
 )
 def test_filters_pick_ops_and_the_rest_is_not_checked(tmp_path, filters, checked):
     def function(x):
@@ -136,7 +157,11 @@ def test_filters_pick_ops_and_the_rest_is_not_checked(tmp_path, filters, checked
 
 def test_a_run_without_watching_is_not_checked(tmp_path):
     values = record(tmp_path, lambda _: tf.sqrt(-1.0), 1).values()
-    assert (values["status"], values["first_non_finite"], values["tensors"]) == ("not checked", None, [])
+    assert (values["status"], values["first_non_finite"], values["tensors"]) == (
+        "not checked",
+        None,
+        [],
+    )
 
 
 def test_watching_twice_instruments_once_and_leaves_the_original_alone(tmp_path):
@@ -196,7 +221,9 @@ def test_replicas_have_statistics_of_their_own(tmp_path):
 
     function = watch(lambda: strategy.run(replica_fn))
     rows = record(tmp_path, lambda _: function(), 1).values()["tensors"]
-    assert {row["replica"]: row["max"] for row in rows if row["type"] == "Exp"} == pytest.approx({0: 1, 1: np.e})
+    assert {row["replica"]: row["max"] for row in rows if row["type"] == "Exp"} == pytest.approx(
+        {0: 1, 1: np.e}
+    )
     assert {row["replica"]: row["max"] for row in rows if row["name"] == "number"} == {0: 0, 1: 1}
 
 
@@ -206,7 +233,9 @@ def test_keras_trains_the_same_and_a_bad_batch_is_found(tmp_path, compiles):
         keras.utils.set_random_seed(1)
         return fit(mlp(dropout=0.3, jit_compile=compiles), *callbacks).get_weights()
 
-    for ours, theirs in zip(weights(OpTraceCallback(tmp_path / "good", values=True)), weights(), strict=True):
+    for ours, theirs in zip(
+        weights(OpTraceCallback(tmp_path / "good", values=True)), weights(), strict=True
+    ):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
     good = tb_optrace.load(tmp_path / "good").values()
     assert (good["status"], good["steps"]) == ("finite", 6)
@@ -227,7 +256,9 @@ def test_an_eager_keras_model_is_not_checked_and_says_so(tmp_path):
     assert tb_optrace.load(tmp_path).values()["status"] == "not checked"
 
 
-@pytest.mark.parametrize("arguments", [{"fn": 3}, {"fn": abs, "types": 3}, {"fn": abs, "names": []}])
+@pytest.mark.parametrize(
+    "arguments", [{"fn": 3}, {"fn": abs, "types": 3}, {"fn": abs, "names": []}]
+)
 def test_wrong_arguments_raise_at_once(arguments):
     with pytest.raises(TypeError):
         watch(**arguments)

@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { RequestError } from "../api/client";
 import type { OpDetail, OpRow, Recording, Scope } from "../api/types";
 import { useQuery } from "../api/use-query";
@@ -44,7 +44,7 @@ export function OpPanel({ name, recording, scope, selection, view }: Props) {
     function: selection.function,
     device: selection.device,
   });
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.addEventListener("keydown", closeOnEscape);
     return () => document.removeEventListener("keydown", closeOnEscape);
   }, []);

@@ -15,6 +15,8 @@ from tb_optrace.model.graph import Graphs
 from tb_optrace.model.step import Op
 
 _SPEC = re.compile(r"(\w+)\[([\d,]*)\]")
+# A session reads what it is fed from a node of this name.
+_FED = re.compile(r"^_arg_(.+)_(\d+)_\d+$")
 _BITS = re.compile(r"\d+")
 _NAMED_SIZES = {"float": 4, "double": 8, "half": 2, "bool": 1}
 
@@ -61,7 +63,7 @@ def parse_shapes(text: str) -> tuple[TensorSpec | None, ...]:
 
 def static_spec(graphs: Graphs, reference: str) -> TensorSpec | None:
     """A tensor's type and shape as the written graph has them, if it has all of them."""
-    name, port = parse_tensor(reference)
+    name, port = parse_tensor(_FED.sub(r"\1:\2", reference))
     for node in filter(None, (graphs.written.get(name), graphs.node(name))):
         shape, dtype = output_shape(node, port), output_type(node, port)
         if shape is not None and dtype is not None and None not in shape:

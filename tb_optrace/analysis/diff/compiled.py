@@ -142,16 +142,26 @@ def claim_clusters(ledger: Ledger, modules: Sequence[Graphs]) -> list[Node]:
     """
     clusters = _clusters(ledger)
     before, pairing = ledger.before, ledger.pairing
-    removed = [n for n in before.order if n not in pairing.pairs and n.results is None] if clusters else []
+    removed = (
+        [n for n in before.order if n not in pairing.pairs and n.results is None]
+        if clusters
+        else []
+    )
     by_local_name = {node.proto.name: node for node in removed}
     owners: dict[Node, Change] = {}
     hlo = []
     for runner, nodes in clusters.items():
         change, prefix = Change(kinds.COMPILED, [], list(nodes)), f"{engine_function(runner)}_"
-        module = next((m for m in modules if m.environment.get("module", "").startswith(prefix)), None)
+        module = next(
+            (m for m in modules if m.environment.get("module", "").startswith(prefix)), None
+        )
         own = instructions(module, runner) if module else []
-        names = (name for each in own for name in each.proto.experimental_debug_info.original_node_names)
-        owners.update(dict.fromkeys(filter(None, (_origin(n, by_local_name) for n in names)), change))
+        names = (
+            name for each in own for name in each.proto.experimental_debug_info.original_node_names
+        )
+        owners.update(
+            dict.fromkeys(filter(None, (_origin(n, by_local_name) for n in names)), change)
+        )
         reads = {source for node in nodes for source in ledger.after.source_nodes(node)}
         for node in removed:
             sources = {pairing.pairs.get(source) for source in before.source_nodes(node)} - {None}

@@ -29,7 +29,7 @@ _NAME_MARK = re.compile(
     r"|(?P<arithmetic>ArithmeticOptimizer)/(?P<stage>[A-Za-z0-9]+)?"
     r"|-(?P<layout>LayoutOptimizer)|-(?P<precision>AutoMixedPrecision)"
     r"|(?P<loop>LoopOptimizer)/|(?P<memory>^Recomputed/|^swap_(?:in|out)_)"
-    r"|(?P<replicate>/replicate/_\d+$)"
+    r"|(?P<cluster>^cluster_\d+(?:_\d+)*/)|(?P<replicate>/replicate/_\d+$)"
     r"|(?P<clone>/clone_\d+$)|(?P<group>GroupCrossDeviceControlEdges_)|(?P<scoped>^scoped_allocator)"
     r"|(?P<split>/_(?:const_axis|partial_split_\d+)$|_const_axis$|_partial_split_\d+$)"
 )

@@ -1,6 +1,5 @@
 """One node: what it came from or what became of it, and where the user wrote it."""
 
-from tb_optrace.analysis.diff import changes as kinds
 from tb_optrace.analysis.diff.changes import Diff
 from tb_optrace.analysis.diff.compiled import HLO
 from tb_optrace.analysis.diff.report import change_row
@@ -64,8 +63,7 @@ def _origins(diff: Diff, node: Node) -> list[Node]:
         ]
     paired = [before for before, after in diff.pairs.items() if after is node]
     change = diff.change_of().get(node)
-    # A cluster's members each stay what they were.
-    in_change = change.before if change and not (paired and change.kind == kinds.COMPILED) else []
+    in_change = change.before if change else []
     merged = [
         before
         for before, after in diff.replacements.items()

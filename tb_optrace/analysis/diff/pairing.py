@@ -12,7 +12,6 @@ _PLUMBING_OPS = MERGES | {"Identity", "IdentityN", "NoOp", "Enter", "Exit", "Swi
 _PLUMBING_OPS |= {"NextIteration", "LoopCond"}
 _GENERATED = re.compile(r"/_\d+(?:_\d+)?$")
 _PASS_PREFIX = re.compile(r"^(?:Func/|ConstantFolding(?:Ctrl)?/)+")
-_CLUSTER = re.compile(r"cluster_\d+(?:_\d+)*")
 # Matching the operands of a commutative op is quadratic.
 _MAX_REORDERED = 64
 _BYPASS_DEPTH = 6
@@ -118,7 +117,7 @@ class Pairing:
         }
         kept = {plain_name(name) for name in self.before.nodes} if callers else set()
         for name, other in by_name.items():
-            if (_CLUSTER.fullmatch(name.partition("/")[0]) and name not in self.before.nodes) or (name in callers and other.op in ("IdentityN", "NoOp")):
+            if name in callers and other.op in ("IdentityN", "NoOp"):
                 self.after.plumbing.add(other)
             elif callers and name not in kept:
                 if other.op not in _PLUMBING_OPS and not _GENERATED.search(name):

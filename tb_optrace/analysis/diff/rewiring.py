@@ -28,7 +28,15 @@ def explain_rewiring(ledger: Ledger) -> None:
         else:
             verdict = _of_order(ledger, node, other) or _of_controls(ledger, node, other, positions)
             if verdict:
-                found.append(Change(verdict[0], [node], [other], verdict[1], is_minor=verdict[0] != kinds.UNEXPLAINED))
+                found.append(
+                    Change(
+                        verdict[0],
+                        [node],
+                        [other],
+                        verdict[1],
+                        is_minor=verdict[0] != kinds.UNEXPLAINED,
+                    )
+                )
     for change in found:
         ledger.add(change)
 
@@ -69,7 +77,9 @@ def _of_input(ledger: Ledger, user: Node, tensor: Tensor, other_tensor: Tensor) 
 def _undoes(ledger: Ledger, node: Node, other: Node) -> bool:
     above = ledger.before.source_nodes
     twins = [source for source in above(node)[:1] if source.op == node.op]
-    return any(ledger.pairing.image(source) is other for twin in twins for source in above(twin)[:1])
+    return any(
+        ledger.pairing.image(source) is other for twin in twins for source in above(twin)[:1]
+    )
 
 
 def _reads_alike(ledger: Ledger, node: Node, other: Node) -> bool:

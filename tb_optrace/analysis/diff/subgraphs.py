@@ -69,7 +69,7 @@ class Subgraphs:
             row["inputs"], row["outputs"] = map(_remote_boundary, (info.inputs, info.outputs))
         elif node.op == "TRTEngineOp":
             row = self._row(node, "TensorRT", [node])
-        elif node.op in ("_XlaCompile", "XlaLaunch", "XlaLaunchV2"):
+        elif node.op in compiled.CLUSTER_RUNNERS:
             return self._cluster(node)
         elif node.results is not None and node.op in CALLS and not node.name.startswith("cluster_"):
             return self._call(node)
@@ -89,15 +89,17 @@ class Subgraphs:
         return row
 
     def _cluster(self, node: Node) -> Row:
-        inner = list(compiled.inner_nodes(node, self._graphs.after))
-        scope = node.name.partition("/")[0] + "/"
-        members = [n for n in self._diff.after.nodes.values() if n.name.startswith(scope)]
-        row = self._row(node, "XLA, auto-clustered", [node, *members])
-        if call := next((member for member in members if member.op in CALLS), None):
-            row["outputs"] = self._outputs(call)
-        times = {member.proto.name: self._times.of(member) for member in members}
-        row["name"] = scope.rstrip("/")
-        row["nodes"] = [_named(name, op) | {"time_us": times.get(name)} for name, op in inner]
+        change = self._changes.get(node)
+        runners, members = (change.after, change.before) if change else ([node], [])
+        row = self._row(node, "XLA, auto-clustered", runners)
+        row["name"] = node.name.partition("/")[0]
+        if run := next((each for each in runners if each.op == "_XlaRun"), None):
+            replaced = [each for each in members if self._diff.replacements.get(each) in runners]
+            made = [self._tensor(self._diff.before, Tensor(each.name)) for each in replaced]
+            row["outputs"] = made or self._outputs(run)
+        row["nodes"] = [
+            _named(each.name, each.op) | {"time_us": self._times.total([each])} for each in members
+        ]
         row["outside"] = [
             self._inner(other)
             for other in self._diff.after.nodes.values()

@@ -13,7 +13,8 @@ class NodeTimes:
 
     def __init__(self, usage: Usage, function: str, rename: Callable[[str], str] = str) -> None:
         self._ops: dict[str, float] = {}
-        self._kernels: dict[str, float] = {}
+        # By kernel, then by the op that it is credited to: two modules may use one name.
+        self._kernels: dict[str, dict[str, float]] = {}
         # An imported trace may not know its functions' names.
         is_named = any(op.function == function for op in usage.uses)
         for op, use in usage.uses.items():
@@ -23,11 +24,16 @@ class NodeTimes:
                 name = rename(op.name)
                 self._ops[name] = self._ops.get(name, 0) + time_us
                 if op.kernel:
-                    self._kernels[op.kernel] = self._kernels.get(op.kernel, 0) + time_us
+                    credited = self._kernels.setdefault(op.kernel, {})
+                    credited[op.name] = credited.get(op.name, 0) + time_us
 
     def of(self, node: Node) -> float | None:
-        times = self._kernels if node.function == HLO else self._ops
-        return times.get(node.proto.name)
+        if node.function != HLO:
+            return self._ops.get(node.proto.name)
+        credited = self._kernels.get(node.proto.name, {})
+        origins = node.proto.experimental_debug_info.original_node_names
+        own = [time_us for name, time_us in credited.items() if name in origins]
+        return known_sum(own or credited.values())
 
     def total(self, nodes: Iterable[Node]) -> float | None:
         return known_sum(map(self.of, nodes))

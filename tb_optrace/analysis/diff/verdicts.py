@@ -43,7 +43,11 @@ def of_replaced(ledger: Ledger, node: Node, other: Node) -> Change:
         and twin.op == node.op
         and ledger.before.attributes(twin) == ledger.before.attributes(node)
     )
-    if node.op in PASS_THROUGH or node.op == "IdentityN" or (pairing.is_bypassed(node, other) and other.op != "Const"):
+    if (
+        node.op in PASS_THROUGH
+        or node.op == "IdentityN"
+        or (pairing.is_bypassed(node, other) and other.op != "Const")
+    ):
         verdict = kinds.FORWARDED, f"{node.op} was bypassed: its users read its input"
     elif is_twin and node not in pairing.mismatched and (node.op == "Const" or other.op != "Const"):
         verdict = kinds.DEDUPLICATED, f"{node.op} was merged with an identical node"

@@ -70,7 +70,14 @@ def recompiles(evidence: Evidence) -> Iterator[Finding]:
     ]
     if len(compiled) >= _USUAL_TRACES:
         spent_us = sum(step.split.preparing_ns for step in compiled) / 1000
-        names = sorted({span.function for step in compiled for span in step.info.spans if span.kind == COMPILATION})
+        names = sorted(
+            {
+                span.function
+                for step in compiled
+                for span in step.info.spans
+                if span.kind == COMPILATION
+            }
+        )
         yield Finding(
             "recompiles",
             "XLA keeps compiling",

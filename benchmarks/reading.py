@@ -1,0 +1,145 @@
+"""Opening what `recording` left, beside XProf and the Graphs tab: `python -m benchmarks.reading FOLDER`."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import tb_optrace
+from benchmarks.report import line, ratios
+from tests.support.browser import Tab, chromium
+from tests.support.server import eventually, tensorboard
+
+ROUNDS = 3
+XPROF_PYTHON = Path(sys.prefix, "xprof", "bin", "python")
+# Prints the seconds that the answer took once imported, and the peak memory.
+_MEASURED = """
+import resource, time
+{imports}
+def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+started = time.perf_counter()
+{work}
+print(time.perf_counter() - started, peak())
+"""
+_XPROF_IMPORT = "from xprof.convert.raw_to_tool_data import xspace_to_tool_data"
+_XPROF_WORK = (
+    "assert xspace_to_tool_data([{path!r}], 'framework_op_stats', {{'use_saved_result': False}})[0]"
+)
+
+
+def measured(imports, work):
+    """Seconds of work, peak megabytes, and seconds of the whole process."""
+    started = time.perf_counter()
+    done = subprocess.run(
+        [XPROF_PYTHON, "-c", _MEASURED.format(imports=imports, work=work)],
+        capture_output=True,
+        check=True,
+    )
+    return *map(float, done.stdout.split()[-2:]), time.perf_counter() - started
+
+
+def xprof(folder):
+    return measured(_XPROF_IMPORT, _XPROF_WORK.format(path=str(next(folder.rglob("*.xplane.pb")))))
+
+
+def peak_megabytes(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    children = [
+        int(n)
+        for task in Path(f"/proc/{pid}/task").iterdir()
+        for n in (task / "children").read_text().split()
+    ]
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024 + sum(map(peak_megabytes, children))
+
+
+def served(logdir, route, **params):
+    """Seconds for the first request to a new TensorBoard, and the peak megabytes of its processes."""
+    runs = tb_optrace.load(logdir).runs()
+    with tensorboard(logdir, "--reload_interval", "600") as server:
+        server.wait_for(runs)
+        started = time.perf_counter()
+        status, _, _ = server.raw(route, run=runs[0]["run"], tag=runs[0]["tag"], **params)
+        assert status == 200
+        return time.perf_counter() - started, peak_megabytes(server.pid)
+
+
+def op_table(name, folder):
+    theirs, ours, whole = [], [], []
+    for _ in range(ROUNDS):
+        theirs.append(xprof(folder / "xprof"))
+        ours.append(served(folder / "ours", "ops"))
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "tb_optrace", "ops", folder / "ours", "--format", "json"]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        whole.append(time.perf_counter() - started)
+    (their_s, their_mb, their_whole), (our_s, our_mb) = (
+        zip(*theirs, strict=True),
+        zip(*ours, strict=True),
+    )
+    is_target = name == "resnet50"
+    line(f"{name}: op table, XProf", list(their_s), "s")
+    line(f"{name}: op table, our server", list(our_s), "s")
+    line(
+        f"{name}: op table, XProf / our server",
+        ratios(their_s, our_s),
+        "x",
+        at_least=20 if is_target else None,
+    )
+    line(
+        f"{name}: memory, XProf's {their_mb[0]:.0f} MB / all of TensorBoard",
+        ratios(their_mb, our_mb),
+        "x",
+        at_least=3 if is_target else None,
+    )
+    line(
+        f"{name}: whole processes, XProf / our CLI",
+        ratios(their_whole, whole),
+        "x",
+        at_least=6 if is_target else None,
+    )
+
+
+def first_node(name, folder):
+    """From a click on the tab to the first node drawn, each with a new server and page."""
+    ours, theirs = [], []
+    with chromium() as browser:
+        for _ in range(ROUNDS):
+            for logdir, times in ((folder / "ours", ours), (folder / "graphs_tab", theirs)):
+                with tensorboard(logdir, "--reload_interval", "600") as server:
+                    plugin = "optrace" if times is ours else "graphs"
+                    eventually(lambda s=server: b"." in s.request("data/runs")[2])
+                    time.sleep(1)
+                    tab = Tab(browser, server.url)
+                    tab.page.goto(f"{server.url}/#timeseries&p.optrace.view=diff")
+                    tab.page.wait_for_load_state("networkidle")
+                    started = time.perf_counter()
+                    tab.page.locator(f".plugin-name[data-plugin-id={plugin}]").click()
+                    if times is ours:
+                        tab.frame.locator(".box").first.wait_for(timeout=120_000)
+                        tab.frame.get_by_role("treegrid").wait_for(timeout=120_000)
+                    else:
+                        tab.page.locator("tf-graph-scene g.node").first.wait_for(
+                            state="attached", timeout=120_000
+                        )
+                    times.append(time.perf_counter() - started)
+                    tab.page.close()
+    line(f"{name}: Graphs tab, to its first node", theirs, "s")
+    line(f"{name}: our diff, drawn and listed", ours, "s")
+    line(
+        f"{name}: our diff / Graphs tab",
+        ratios(ours, theirs),
+        "x",
+        0.25 if name == "resnet50" else None,
+    )
+
+
+def main(folder):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    for model in sorted(path.parent for path in Path(folder).glob("*/xprof")):
+        op_table(model.name, model)
+    first_node("resnet50", Path(folder, "resnet50"))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

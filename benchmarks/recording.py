@@ -1,0 +1,221 @@
+"""What recording costs one model: `python -m benchmarks.recording MODEL FOLDER`.
+
+It leaves 20 steps in FOLDER/MODEL, as we, XProf and the Graphs tab each store them.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+import types
+from pathlib import Path
+from unittest import mock
+
+import tensorflow as tf
+
+import tb_optrace
+from benchmarks import models
+from benchmarks.report import line, ratios
+from tb_optrace.capture import profiler, schedule
+
+STEPS = 20
+_LONG_RUN_SECONDS = 86_400
+
+
+class Loop:
+    """Drives a callback as `fit` does, so that single steps can be timed and interleaved."""
+
+    def __init__(self, model, batch):
+        self.model = model
+        self.batches = iter(tf.data.Dataset.from_tensors(batch).repeat())
+        model.make_train_function()
+
+    def begin(self, callback):
+        callback.set_model(self.model)
+        callback.set_params({})
+        callback.on_train_begin()
+        return callback
+
+    def step(self, callback=None):
+        started = time.perf_counter()
+        if callback:
+            callback.on_train_batch_begin(0)
+        self.model.train_function(self.batches)
+        return time.perf_counter() - started
+
+
+def size(folder):
+    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+
+
+def one_off(name, loop, logdir):
+    """Wall time over the first ten steps, beyond the steps themselves."""
+    callback = loop.begin(tb_optrace.OpTraceCallback(logdir))
+    first = loop.step(callback)
+    started = time.perf_counter()
+    for _ in range(9):
+        loop.step(callback)
+    callback.on_train_end()
+    early = time.perf_counter() - started
+    usual = statistics.median(loop.step() for _ in range(5))
+    captures = len(tb_optrace.load(logdir).steps())
+    line(
+        f"{name}: one-off cost, with {captures} early captures",
+        early - 9 * usual,
+        "s",
+        max(1, first / 4),
+    )
+    return usual
+
+
+def untraced_overhead(loop, logdir):
+    """Around a function that does nothing, since a real step's noise is far larger."""
+    real, loop.model.train_function = loop.model.train_function, lambda batches: None
+    callback = loop.begin(tb_optrace.OpTraceCallback(logdir))
+    recorder = callback._active["train_function"].recorder
+    recorder.calls, recorder.schedule.steady_ns = 100, 10**18
+    with_us = [statistics.fmean(loop.step(callback) for _ in range(2000)) for _ in range(5)]
+    callback.on_train_end()
+    without = statistics.fmean(loop.step() for _ in range(2000))
+    loop.model.train_function = real
+    return [(each - without) * 1e6 for each in with_us]
+
+
+def traced_step(name, loop, logdir, rounds):
+    """Returns what one capture adds in all, with its background work."""
+    ours, stock, whole = [], [], []
+    callback = loop.begin(tb_optrace.OpTraceCallback(logdir, every=2))
+    recorder = callback._active["train_function"].recorder
+    for _ in range(rounds):
+        started = time.perf_counter()
+        ours.append(loop.step(callback))
+        recorder._worker.wait()
+        recorder.outbox.flush()
+        whole.append(time.perf_counter() - started - loop.step(callback))
+        with tempfile.TemporaryDirectory() as scratch:
+            started = time.perf_counter()
+            with tf.profiler.experimental.Profile(scratch, profiler.OPTIONS):
+                loop.step()
+            stock.append(time.perf_counter() - started)
+    callback.on_train_end()
+    line(f"{name}: traced step / stock profiler, training thread", ratios(ours, stock), "x", 1.2)
+    line(f"{name}: one capture, all threads", [each * 1e3 for each in whole[1:]], "ms")
+    return statistics.median(whole[1:])
+
+
+def steady_share(name, usual, capture, untraced_us, logdir, loop):
+    """The real schedule on a simulated clock. It is billed as it bills itself; we add up true costs."""
+    callback = loop.begin(tb_optrace.OpTraceCallback(logdir))
+    budget, bills = callback._budget, []
+    for _ in range(3):
+        budget.steady_ns, budget._since_ns = 0, -(10**18)
+        callback._active["train_function"].recorder.calls = 100
+        loop.step(callback)
+        budget._since_ns = 10**18
+        callback._active["train_function"].recorder._worker.wait()
+        bills.append(budget._capture_ns)
+        for _ in range(2):
+            loop.step(callback)
+    callback.on_train_end()
+
+    now, spent = 0, 0.0
+    with mock.patch.object(schedule, "time", types.SimpleNamespace(perf_counter_ns=lambda: now)):
+        budget = schedule.Budget()
+        for call in range(9, min(1_000_000, int(_LONG_RUN_SECONDS / usual))):
+            cost = untraced_us / 1e6
+            if budget.wants(call, 1, call):
+                budget.charge(bills[-1], 0)
+                cost += capture
+            spent, now = spent + cost, now + int((usual + cost) * 1e9)
+    line(f"{name}: default schedule, summed costs / run", 100 * spent / (now / 1e9), "%", 1)
+
+
+def paired_runs(name, loop, logdir, usual, seconds):
+    """Blocks with and without the default callback, alternating, after its early captures."""
+    callback, steps = tb_optrace.OpTraceCallback(logdir), max(1, int(0.25 / usual))
+    loop.begin(callback)
+    for _ in range(10):
+        loop.step(callback)
+    recorder, on, off = callback._active["train_function"].recorder, [], []
+    recorder._worker.wait()
+    while sum(on) < seconds:
+        started = time.perf_counter()
+        for _ in range(steps):
+            loop.step(callback)
+        recorder._worker.wait()
+        on.append(time.perf_counter() - started)
+        off.append(sum(loop.step() for _ in range(steps)))
+        recorder.schedule._since_ns += int(off[-1] * 1e9)  # That time is not this run's to spend.
+    callback.on_train_end()
+    differences = [a - b for a, b in zip(on, off, strict=True)]
+    error = 200 * statistics.stdev(differences) / len(on) ** 0.5 / statistics.fmean(off)
+    line(
+        f"{name}: paired runs, added time (+/- {error:.1f})", 100 * sum(differences) / sum(off), "%"
+    )
+
+
+def disk(name, loop, folder):
+    callback = loop.begin(tb_optrace.OpTraceCallback(folder / "ours", every=1))
+    for _ in range(STEPS):
+        loop.step(callback)
+    callback.on_train_end()
+    # XProf at its default level, which leaves out cheap ops and so makes its file smaller.
+    with tf.profiler.experimental.Profile(str(folder / "xprof")):
+        for step in range(STEPS):
+            with tf.profiler.experimental.Trace("train", step_num=step, _r=1):
+                loop.step()
+    ours, theirs = size(folder / "ours"), size(folder / "xprof")
+    records = tf.data.TFRecordDataset([str(path) for path in (folder / "ours").rglob("*tfevents*")])
+    further = statistics.median(
+        len(r) for r in records.as_numpy_iterator() if b"optrace/steps/" in r
+    )
+    is_target = name == "resnet50"
+    line(
+        f"{name}: XProf's {theirs / 1e6:.1f} MB / our {ours / 1e6:.2f} MB",
+        theirs / ours,
+        "x",
+        at_least=25 if is_target else None,
+    )
+    line(
+        f"{name}: per further step, XProf / our {further / 1e3:.1f} kB",
+        theirs / STEPS / further,
+        "x",
+        at_least=50 if is_target else None,
+    )
+
+
+def main(name, folder):
+    folder = Path(folder, name)
+    model, batch = models.build(name)
+    loop = Loop(model, batch)
+    with tempfile.TemporaryDirectory() as scratch:
+        usual = one_off(name, loop, Path(scratch, "early"))
+        line(f"{name}: a usual step", usual * 1e3, "ms")
+        untraced = untraced_overhead(loop, Path(scratch, "idle"))
+        line(f"{name}: added to a step that is not traced", untraced, "us", 20)
+        capture = traced_step(name, loop, Path(scratch, "traced"), 5 if usual > 0.5 else 9)
+        steady_share(
+            name, usual, capture, statistics.median(untraced), Path(scratch, "steady"), loop
+        )
+        if usual < 0.5:
+            paired_runs(name, loop, Path(scratch, "paired"), usual, seconds=8)
+    disk(name, loop, folder)
+    logs = tb_optrace.load(folder / "ours")
+    line(f"{name}: changed nodes explained", 100 * logs.diff()[0]["explained"], "%", at_least=99)
+    line(f"{name}: op time with a known cost", 100 * logs.cost_coverage(), "%")
+    with tf.summary.create_file_writer(str(folder / "graphs_tab")).as_default():
+        held = (cell.cell_contents for cell in _cells(model.train_function))
+        traced = next(
+            f for f in held if hasattr(f, "python_function") and f.experimental_get_tracing_count()
+        )
+        tf.summary.graph(traced.get_concrete_function(next(loop.batches)).graph)
+
+
+def _cells(function):
+    for cell in getattr(function, "__closure__", None) or ():
+        yield cell
+        yield from _cells(cell.cell_contents)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,38 @@
+"""Runs the benchmarks one after another: `python -m benchmarks.run [PART...]`.
+
+`reading` and `scale` open what `recording` left in logs/bench.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from benchmarks.report import in_fresh_process
+
+FOLDER = Path("logs", "bench")
+PARTS = {
+    "recording": [
+        ("recording", name, FOLDER) for name in ("mlp", "lstm", "transformer", "resnet50")
+    ],
+    "reading": [("reading", FOLDER)],
+    "scale": [("scale", FOLDER)],
+    "memory": [("trainer_memory",)],
+    "explained": [("explained", name) for name in ("mobilenet", "mixed")],
+    "values": [("values", name) for name in ("cnn", "transformer")],
+    "gate": [("gate",)],
+}
+
+
+def main(names):
+    if unknown := set(names) - set(PARTS):
+        sys.exit(f"unknown: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+    for name in names or PARTS:
+        print(f"\n== {name} ==  median (least to greatest)", flush=True)
+        if name == "recording":
+            shutil.rmtree(FOLDER, ignore_errors=True)
+        for command in PARTS[name]:
+            in_fresh_process(*command)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
