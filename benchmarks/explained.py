@@ -1,4 +1,7 @@
-"""The share of a training step's changed nodes that the diff explains: `python -m benchmarks.explained MODEL`."""
+"""The share of a training step's changed nodes that the diff explains.
+
+Run it as `python -m benchmarks.explained MODEL`.
+"""
 
 import sys
 import tempfile

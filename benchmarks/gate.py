@@ -1,4 +1,7 @@
-"""False alarms and catches of `compare --fail-above 10`, on real runs: `python -m benchmarks.gate`."""
+"""False alarms and catches of `compare --fail-above 10`, on real runs.
+
+Run it as `python -m benchmarks.gate`.
+"""
 
 import statistics
 import tempfile

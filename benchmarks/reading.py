@@ -1,4 +1,7 @@
-"""Opening what `recording` left, beside XProf and the Graphs tab: `python -m benchmarks.reading FOLDER`."""
+"""Opening what `recording` left, beside XProf and the Graphs tab.
+
+Run it as `python -m benchmarks.reading FOLDER`.
+"""
 
 import os
 import subprocess

@@ -104,7 +104,10 @@ def traced_step(name, loop, logdir, rounds):
 
 
 def steady_share(name, usual, capture, untraced_us, logdir, loop):
-    """The real schedule on a simulated clock. It is billed as it bills itself; we add up true costs."""
+    """The real schedule on a simulated clock.
+
+    It is billed as it bills itself; we add up true costs.
+    """
     callback = loop.begin(tb_optrace.OpTraceCallback(logdir))
     budget, bills = callback._budget, []
     for _ in range(3):

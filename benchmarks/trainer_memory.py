@@ -1,4 +1,7 @@
-"""The trainer's memory over many captures: `python -m benchmarks.trainer_memory [MODEL] [CAPTURES]`."""
+"""The trainer's memory over many captures.
+
+Run it as `python -m benchmarks.trainer_memory [MODEL] [CAPTURES]`.
+"""
 
 import sys
 import tempfile

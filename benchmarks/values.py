@@ -1,4 +1,7 @@
-"""`values=True` beside TensorFlow's debugger in FULL_HEALTH mode: `python -m benchmarks.values MODEL`."""
+"""`values=True` beside TensorFlow's debugger in FULL_HEALTH mode.
+
+Run it as `python -m benchmarks.values MODEL`.
+"""
 
 import statistics
 import sys
@@ -7,6 +10,7 @@ import time
 from pathlib import Path
 
 import tensorflow as tf
+from tensorflow.python.eager import context
 from tensorflow.python.framework import op_callbacks
 
 import tb_optrace
@@ -41,7 +45,8 @@ def main(name):
         )
         block(debugged, finish=writer.FlushExecutionFiles)
         # Its ops stay in the traced function, and the other two are then left alone.
-        op_callbacks.clear_op_callbacks()
+        [hook] = context.context().op_callbacks
+        op_callbacks.remove_op_callback(hook)
         writer.FlushNonExecutionFiles()
         first_sizes = size(ours), size(theirs)
         rounds = [
@@ -57,6 +62,8 @@ def main(name):
             for f, first in zip((ours, theirs), first_sizes, strict=True)
         )
         callback.on_train_end()
+        op_callbacks.add_op_callback(hook)
+        tf.debugging.experimental.disable_dump_debug_info()
         whole = size(ours) / size(theirs)
     usual = statistics.median(each[0] for each in rounds)
     our_added, their_added = ([each[n] - usual for each in rounds] for n in (1, 2))

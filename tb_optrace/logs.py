@@ -41,7 +41,7 @@ def load(
 
 
 class Logs:
-    """Lists of rows go straight into `pandas.DataFrame`. Times are microseconds; None is unknown."""
+    """Lists of rows go straight into a DataFrame. Times are microseconds; None is unknown."""
 
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
@@ -105,7 +105,7 @@ class Logs:
         progress: launcher.Progress | None = None,
         seconds: float = launcher.DEFAULT_SECONDS,
     ) -> list[Row]:
-        """Each graph with its `changes`. `passes` names the pass behind each, and needs TensorFlow."""
+        """Each graph with its `changes`. `passes` names their passes, and needs TensorFlow."""
         selection, rows = self._selection, []
         for listed in listed_graphs(selection):
             if opened := selection.readable(listed.entry.key, diff.open_graph, selection, listed):
@@ -114,7 +114,7 @@ class Logs:
         return rows
 
     def placement(self, target: str | None = None) -> Row:
-        """`devices`, `fallbacks` and `transfers`. With a target such as "GPU", fallbacks are forecast."""
+        """`devices`, `fallbacks` and `transfers`. A target such as "GPU" gives a forecast."""
         return placement.placement(self._selection, target)
 
     def accounting(self) -> list[Row]:
@@ -157,7 +157,7 @@ class Logs:
         return result | {"graph": compare.compare_graphs(*sides)} if graphs else result
 
     def values(self) -> Row:
-        """`first_non_finite`, the origins that were `masked`, and the statistics of all `tensors`."""
+        """`first_non_finite`, the `masked` origins, and the statistics of all `tensors`."""
         return self.diagnosis() | {"tensors": values.tensor_rows(self._selection)}
 
     def diagnosis(self) -> Row:

@@ -1,4 +1,7 @@
-"""Runs the tests in a fresh environment for each version: `python -m tests.matrix [--short] [NAME...]`."""
+"""Runs the tests in a fresh environment for each version.
+
+Run it as `python -m tests.matrix [--short] [NAME...]`.
+"""
 
 import argparse
 import os

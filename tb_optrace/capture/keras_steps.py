@@ -74,7 +74,10 @@ class StepHook:
     def _watched(self, function: Any) -> Any:
         watched = self._wants and watched_copy(function, self._wants)
         if self._wants and not watched:
-            text = "Tensor values are not checked: the model runs eagerly, so it has no graph to watch."
+            text = (
+                "Tensor values are not checked: the model runs eagerly, "
+                "so it has no graph to watch."
+            )
             self.recorder.outbox.warn_once("values", text)
         return watched or function
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tb_optrace.capture.catalogue import Catalogue, Sighting
 from tb_optrace.capture.outbox import Outbox
+from tb_optrace.capture.profiler import SavedProfile
 from tb_optrace.format.records import Record
 from tb_optrace.ingest.hlo import Modules
 from tb_optrace.ingest.planes import parse_space
@@ -18,7 +19,7 @@ from tb_optrace.model.step import TRACING, Call, Op, Step
 class Capture:
     sighting: Sighting
     # The XSpace, if the step was timed, and those of remote workers by their task.
-    profile: bytes | None = None
+    profile: SavedProfile | None = None
     wall_ns: int = 0
     untraced_ns: int = 0
     flags: list[str] = field(default_factory=list)
@@ -44,7 +45,7 @@ class Processor:
         self._graphs_ns = time.thread_time_ns() - started
         if capture.profile is not None:
             try:
-                records = self._outbox.maker.step(self._step(capture, capture.profile))
+                records = self._outbox.maker.step(self._step(capture, capture.profile.data))
             except Exception as error:
                 self._outbox.fault("Reading a step's trace", error)
         self._outbox.send(records, self._catalogue.entries.values(), self._catalogue.blobs)

@@ -1,7 +1,9 @@
 """TensorFlow's profiler, for the length of one step."""
 
+import functools
 import shutil
 import tempfile
+import weakref
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,8 +42,33 @@ class _Options(NamedTuple):
 OPTIONS = _Options()
 
 
+@functools.cache
 def has_accelerators() -> bool:
     return any(device.device_type != "CPU" for device in tf.config.list_logical_devices())
+
+
+class SavedProfile:
+    """An XSpace that waits on the disk, so that reading it need not hold up training."""
+
+    def __init__(self, directory: str) -> None:
+        self._directory = Path(directory)
+        self._remove = weakref.finalize(self, shutil.rmtree, directory, ignore_errors=True)
+        # At exit the recorder still has to read it.
+        self._remove.atexit = False
+
+    @functools.cached_property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self._directory.rglob("*.xplane.pb"))
+
+    @functools.cached_property
+    def data(self) -> bytes:
+        try:
+            found = next(self._directory.rglob("*.xplane.pb"), None)
+            if found is None:
+                raise OSError("the profiler wrote no trace")
+            return found.read_bytes()
+        finally:
+            self._remove()
 
 
 class Profile:
@@ -68,16 +95,13 @@ class Profile:
         finally:
             self._marker.__exit__(None, None, None)
 
-    def stop(self) -> bytes:
-        """The serialized XSpace."""
+    def stop(self) -> SavedProfile:
         try:
             _profiler.stop()
-            found = next(Path(self._directory).rglob("*.xplane.pb"), None)
-            if found is None:
-                raise OSError("the profiler wrote no trace")
-            return found.read_bytes()
-        finally:
+        except BaseException:
             shutil.rmtree(self._directory, ignore_errors=True)
+            raise
+        return SavedProfile(self._directory)
 
     def discard(self) -> None:
         try:

@@ -6,6 +6,7 @@ import statistics
 import time
 import weakref
 from collections import deque
+from typing import Any
 
 from tb_optrace.capture import environment, remote
 from tb_optrace.capture.catalogue import Sighting
@@ -52,6 +53,7 @@ class Recorder:
         self._is_disturbed = False
         self._held: list[Capture] = []
         self._held_since_ns = 0
+        self._settings: dict[str, Any] = {}
         self._untraced_ns: deque[int] = deque(maxlen=15)
         self._profile: Profile | None = None
         self._remotes: dict[str, remote.RemoteProfile] = {}
@@ -150,7 +152,9 @@ class Recorder:
                 usual.append(wall_ns)
             return None
         extra_ns = max(0, wall_ns - usual_ns)
-        sighting = Sighting(self._step, environment.settings(), traced, metadata, extra_ns)
+        if has_graphs or not self._settings:
+            self._settings = environment.settings()
+        sighting = Sighting(self._step, self._settings, traced, metadata, extra_ns)
         cost_ns = time.perf_counter_ns() - ended_ns
         if space is not None:
             # With nothing to compare with yet, assume that tracing doubled the step.
@@ -188,7 +192,7 @@ class Recorder:
             and not isinstance(self.schedule, Budget)
             and self.schedule.wants(self._step + self._length, self._length, self.calls)
             and now_ns - self._held_since_ns < _MAX_HELD_NS
-            and sum(len(held.profile or b"") for held in self._held) < _MAX_HELD_BYTES
+            and sum(held.profile.size for held in self._held if held.profile) < _MAX_HELD_BYTES
         )
         if not may_hold:
             self._process_held()

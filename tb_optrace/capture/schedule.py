@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any, Protocol
 
 # A little under the promised 1%, since a capture's cost is known only afterwards.
-_SHARE = 0.008
+_SHARE = 0.007
 # What each step pays, timed or not; see docs/performance.md.
-_UNTIMED_NS = 8_000
+_UNTIMED_NS = 10_000
 _LEAST_SHARE = 0.002
 _ONE_OFF_NS = 900_000_000
 _SHARE_OF_FIRST_STEP = 0.22

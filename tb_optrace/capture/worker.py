@@ -1,8 +1,11 @@
 """A background thread that can be waited for, and that never keeps a process alive."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
+
+_HEAD_START_SECONDS = 0.001
 
 
 class Worker:
@@ -33,6 +36,8 @@ class Worker:
             return self._changed.wait_for(lambda: not self._jobs, seconds)
 
     def _run(self) -> None:
+        # Whoever started us waits for the interpreter lock, which a job would keep for 5 ms.
+        time.sleep(_HEAD_START_SECONDS)
         while True:
             try:
                 self._jobs[0]()

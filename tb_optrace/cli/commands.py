@@ -10,15 +10,14 @@ from pathlib import Path
 from tb_optrace.analysis.compare import regressions
 from tb_optrace.analysis.cost.estimate import coverage
 from tb_optrace.analysis.findings.evidence import duration
-from tb_optrace.analysis.ops import Row
 from tb_optrace.cli.graphs import diff
 from tb_optrace.cli.output import note, print_data, print_table, progress, say
 from tb_optrace.cli.reading import reading
+from tb_optrace.cli.values import values
 from tb_optrace.errors import OpTraceError
 from tb_optrace.table_text import to_json
 
 _REGRESSION = 1
-_SOURCE_LINES = 3
 
 
 def steps(options: Namespace) -> None:
@@ -103,65 +102,12 @@ def report(options: Namespace) -> None:
         parts = "wall_us in_ops_us input_wait_us preparing_us outside_us"
         print_table(logs.accounting(), f"run tag steps {parts}", "A usual step")
     for number, finding in enumerate(findings, 1):
-        say(
-            f"{number}. {finding['title']} ({finding['run']}, {finding['tag']}): {duration(finding['time_us'])} a step"
-        )
+        where, stake = f"{finding['run']}, {finding['tag']}", duration(finding["time_us"])
+        say(f"{number}. {finding['title']} ({where}): {stake} a step")
         say(f"   {finding['evidence']}")
         say(f"   Try: {finding['advice']}")
     if not findings:
         say("Nothing stands out.")
-
-
-def values(options: Namespace) -> None:
-    with reading(options, options.logdir) as logs:
-        if options.format != "table":
-            found = logs.values()
-            print_data(options.format, found, found["tensors"])
-            return
-        found = logs.diagnosis()
-        if not found["steps"]:
-            say(
-                "Not checked: no tensor values were recorded. Use watch, probe or OpTraceCallback(values=True)."
-            )
-            return
-        first = found["first_non_finite"]
-        step = (
-            first["step"]
-            if first
-            else max(n for run in logs.runs() for n in run["value_steps"] if _wanted(options, n))
-        )
-        tensors = logs.select(step=step).values()["tensors"]
-    figures = "status nan inf min max mean l2 zero_share"
-    print_table(tensors, f"{figures} worker type name value", f"Step {step}")
-    for origin in found["masked"]:
-        say(
-            f"Masked later, and harmless: {origin['name']} in step {origin['step']}. {origin['sentence']}"
-        )
-    if first:
-        _print_origin(first, figures)
-    else:
-        say(
-            f"No NaN or Inf did harm among {found['checked_tensors']:,} checked tensors in {found['steps']:,} steps."
-        )
-    if found["unchecked_tensors"] or found["only_probes"]:
-        say(
-            f"Not checked: {'all but the probes' if found['only_probes'] else format(found['unchecked_tensors'], ',') + ' tensors'}."
-        )
-
-
-def _wanted(options: Namespace, step: int) -> bool:
-    return not options.step or any(step in steps for steps in options.step)
-
-
-def _print_origin(origin: Row, figures: str) -> None:
-    turn = f", turn {origin['first_bad_turn']}" if origin["runs"] > 1 else ""
-    say(
-        f"First non-finite value: step {origin['step']}{turn}, {origin['name']} in layer {origin['layer']}."
-    )
-    say(origin["sentence"])
-    for frame in origin["source"][:_SOURCE_LINES]:
-        say(f"  {frame['file']}:{frame['line']} in {frame['function']}")
-    print_table(origin["inputs"], f"{figures} type name", "Its inputs")
 
 
 def compare(options: Namespace) -> int:

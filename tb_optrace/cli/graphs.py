@@ -40,9 +40,8 @@ def diff(options: Namespace) -> None:
 
 def _print_graph(graph: Row) -> None:
     where = "".join(f"{graph[key]}, " for key in ("run", "tag") if key in graph)
-    say(
-        f"{graph['function']} ({where}{graph['source']}): {graph['before_nodes']:,} nodes became {graph['after_nodes']:,}"
-    )
+    sizes = f"{graph['before_nodes']:,} nodes became {graph['after_nodes']:,}"
+    say(f"{graph['function']} ({where}{graph['source']}): {sizes}")
     for text in filter(None, (graph["note"], graph.get("passes_note"))):
         say(text)
     if graph.get("agreement") is not None:

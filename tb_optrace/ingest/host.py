@@ -208,7 +208,7 @@ class _HostReader:
         return self._owner(scope.parent, scope.thread)
 
     def _adopter(self, orphan: HostEvent) -> Owner:
-        """An executor's event is lost if its thread closes it only after the profiler has stopped."""
+        """An executor's event is lost if its thread closes it after the profiler has stopped."""
         index = bisect.bisect(
             self._function_calls, orphan.start_ns, key=lambda pair: pair[0].start_ns
         )

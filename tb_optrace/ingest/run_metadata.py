@@ -62,7 +62,7 @@ def function_graphs(metadata: RunMetadata) -> list[Graphs]:
 
 
 def _lend_functions(graphs: Graphs) -> None:
-    """The runtime leaves the library out of `after`, so a call that remains gets the written body."""
+    """The runtime leaves the library out of `after`, so a remaining call gets its written body."""
     written, present = library_of(graphs.before), set(library_of(graphs.after))
     pending = list(graphs.after.node) if written else []
     for node in pending:
@@ -131,7 +131,7 @@ def _interval_ns(stats: NodeExecStats) -> tuple[int, int]:
 def _add_executor(trace: Trace, stats: DeviceStepStats, types: Mapping[str, str]) -> None:
     device = device_name(stats.device)
     for node in stats.node_stats:
-        # These are the executor's own: no op of the graph, but part of an accelerator's launch time.
+        # The executor's own: no ops of the graph, but part of an accelerator's launch time.
         if node.node_name in ("_SOURCE", "_SINK") and not is_accelerator(device):
             continue
         label = _LABEL_TYPE.search(node.timeline_label)

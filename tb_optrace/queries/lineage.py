@@ -21,7 +21,7 @@ _MAX_MATCHES = 50
 
 def lineage(selection: Selection, function: str, name: str, kernels: Sequence[str]) -> Row:
     """The graph's part of an executed op's details."""
-    unknown = {"graph": None, "attributes": None, "inputs": None, "source": None, "node": None}
+    unknown = {"graph": None, "node": None}
     found = NodeFinder(selection).find(function, name)
     # An XLA kernel may be credited to no op, and still be an instruction of the module.
     compiled = (each for each in graphs_that_ran(selection) if each.entry.function == function)
@@ -39,9 +39,7 @@ def lineage(selection: Selection, function: str, name: str, kernels: Sequence[st
     node = next(ran, None) or next(written, None) or next(instructions, None)
     if node is None:
         return unknown
-    row = node_row(opened, node)
-    shared = {key: row[key] for key in ("attributes", "inputs", "source")}
-    return {"graph": listed.entry.key, "node": row, **shared}
+    return {"graph": listed.entry.key, "node": node_row(opened, node)}
 
 
 def find_node(opened: Opened, name: str, side: str) -> Node:

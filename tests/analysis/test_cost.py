@@ -29,23 +29,65 @@ EVEN = ones(2, 10, 10, 4)
 POOL = {"ksize": [1, 3, 3, 1], "strides": [1, 2, 2, 1], "padding": "VALID", "name": "it"}
 # What is run, its inputs, its FLOPs, and the float32 or int32 elements that it reads and writes.
 CASES = {
-    "matmul": (lambda a, b: tf.matmul(a, b, name="it"), [ones(3, 5), ones(5, 7)], 2 * 3 * 5 * 7, 15 + 35 + 21),
-    "transposed": (lambda a, b: tf.matmul(a, b, True, True, name="it"), [ones(5, 3), ones(7, 5)], 210, 71),
-    "batched": (lambda a, b: raw.BatchMatMulV2(x=a, y=b, name="it"), [ones(2, 3, 5), ones(2, 5, 7)], 420, 142),
-    "einsum": (lambda a, b: raw.Einsum(inputs=[a, b], equation="...qd,kd->...qk", name="it"), [ones(2, 3, 5), ones(7, 5)], 420, 30 + 35 + 42),
-    "conv": (lambda x, k: raw.Conv2D(input=x, filter=k, **SAME), [IMAGE, KERNEL], 2 * 300 * 36, 648 + 216 + 300),
-    "dilated": (
-        lambda x, k: raw.Conv2D(input=x, filter=k, strides=[1] * 4, dilations=[1, 2, 2, 1], padding="VALID", name="it"),
-        [IMAGE, KERNEL], 2 * 300 * 36, 648 + 216 + 300,
+    "matmul": (
+        lambda a, b: tf.matmul(a, b, name="it"),
+        [ones(3, 5), ones(5, 7)],
+        2 * 3 * 5 * 7,
+        15 + 35 + 21,
     ),
-    "depthwise": (lambda x, k: raw.DepthwiseConv2dNative(input=x, filter=k, **SAME), [IMAGE, KERNEL], 2 * 1200 * 9, 648 + 216 + 1200),
+    "transposed": (
+        lambda a, b: tf.matmul(a, b, True, True, name="it"),
+        [ones(5, 3), ones(7, 5)],
+        210,
+        71,
+    ),
+    "batched": (
+        lambda a, b: raw.BatchMatMulV2(x=a, y=b, name="it"),
+        [ones(2, 3, 5), ones(2, 5, 7)],
+        420,
+        142,
+    ),
+    "einsum": (
+        lambda a, b: raw.Einsum(inputs=[a, b], equation="...qd,kd->...qk", name="it"),
+        [ones(2, 3, 5), ones(7, 5)],
+        420,
+        30 + 35 + 42,
+    ),
+    "conv": (
+        lambda x, k: raw.Conv2D(input=x, filter=k, **SAME),
+        [IMAGE, KERNEL],
+        2 * 300 * 36,
+        648 + 216 + 300,
+    ),
+    "dilated": (
+        lambda x, k: raw.Conv2D(
+            input=x, filter=k, strides=[1] * 4, dilations=[1, 2, 2, 1], padding="VALID", name="it"
+        ),
+        [IMAGE, KERNEL],
+        2 * 300 * 36,
+        648 + 216 + 300,
+    ),
+    "depthwise": (
+        lambda x, k: raw.DepthwiseConv2dNative(input=x, filter=k, **SAME),
+        [IMAGE, KERNEL],
+        2 * 1200 * 9,
+        648 + 216 + 1200,
+    ),
     "conv input": (
-        lambda k, g: raw.Conv2DBackpropInput(input_sizes=EVEN.shape, filter=k, out_backprop=g, **SAME),
-        [KERNEL, ones(2, 5, 5, 6)], 2 * 300 * 36, 4 + 216 + 300 + 800,
+        lambda k, g: raw.Conv2DBackpropInput(
+            input_sizes=EVEN.shape, filter=k, out_backprop=g, **SAME
+        ),
+        [KERNEL, ones(2, 5, 5, 6)],
+        2 * 300 * 36,
+        4 + 216 + 300 + 800,
     ),
     "conv filter": (
-        lambda x, g: raw.Conv2DBackpropFilter(input=x, filter_sizes=KERNEL.shape, out_backprop=g, **SAME),
-        [EVEN, ones(2, 5, 5, 6)], 2 * 300 * 36, 800 + 4 + 300 + 216,
+        lambda x, g: raw.Conv2DBackpropFilter(
+            input=x, filter_sizes=KERNEL.shape, out_backprop=g, **SAME
+        ),
+        [EVEN, ones(2, 5, 5, 6)],
+        2 * 300 * 36,
+        800 + 4 + 300 + 216,
     ),
     "max pool": (lambda x: raw.MaxPool(input=x, **POOL), [IMAGE], 128 * 9, 648 + 128),
     "broadcast": (lambda a, b: tf.multiply(a, b, name="it"), [ones(3, 1), ones(5)], 15, 3 + 5 + 15),
@@ -53,7 +95,7 @@ CASES = {
     "mean": (lambda x: tf.reduce_mean(x, -1, name="it"), [IMAGE], 648, 648 + 1 + 162),
     "softmax": (lambda x: raw.Softmax(logits=x, name="it"), [ones(3, 5)], 75, 30),
     "transpose": (lambda x: tf.transpose(x, [1, 0], name="it"), [ones(3, 5)], 0, 30),
-}  # fmt: skip
+}
 WITHOUT_TENSORFLOWS_COUNT = {"einsum", "transpose"}
 
 

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 
 import pytest
@@ -52,9 +53,7 @@ def test_the_export_has_every_event_and_they_nest_on_each_track(logs, tmp_path, 
     for track in {(event["pid"], event["tid"]) for event in ops}:
         assert track in named_tracks
         own = sorted((e["ts"], e["ts"] + e["dur"]) for e in ops if (e["pid"], e["tid"]) == track)
-        assert all(
-            first[1] <= second[0] + 1e-6 for first, second in zip(own, own[1:], strict=False)
-        )
+        assert all(first[1] <= second[0] + 1e-6 for first, second in itertools.pairwise(own))
 
 
 def test_an_export_that_cannot_be_written_is_one_line(logs, tmp_path):

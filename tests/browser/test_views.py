@@ -15,7 +15,10 @@ VIEWS = ["Overview", "Heatmap", "Ops", "Graph diff", "Placement", "Timeline", "C
 
 def painted_colours(canvas):
     return canvas.evaluate(
-        "c => new Set(new Uint32Array(c.getContext('2d').getImageData(0, 0, c.width, c.height).data.buffer)).size"
+        """c => {
+            const { data } = c.getContext('2d').getImageData(0, 0, c.width, c.height);
+            return new Set(new Uint32Array(data.buffer)).size;
+        }"""
     )
 
 

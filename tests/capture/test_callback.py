@@ -248,7 +248,7 @@ def test_a_trainer_that_dies_keeps_what_it_had_captured(tmp_path):
     script = f"""
 import sys, tb_optrace
 from tests.support.training import fit, keras, mlp
-leave = keras.callbacks.LambdaCallback(on_batch_begin=lambda batch, logs: batch == 4 and sys.exit(3))
+leave = keras.callbacks.LambdaCallback(on_batch_begin=lambda n, logs: n == 4 and sys.exit(3))
 fit(mlp(), leave, tb_optrace.OpTraceCallback({str(tmp_path)!r}, every=1))
 """
     environment = os.environ | {"PYTHONPATH": os.getcwd()}

@@ -114,12 +114,8 @@ def test_a_remote_subgraph_has_its_placement_copies_and_times(tmp_path):
 
 
 def test_a_worker_that_does_not_answer_costs_only_its_own_times(tmp_path):
-    with (
-        socket.create_server(("127.0.0.1", 0)) as silent,
-        pytest.warns(OpTraceWarning, match="did not answer"),
-    ):
-        address = f"127.0.0.1:{silent.getsockname()[1]}"
-        logs = record(
-            tmp_path, lambda _: tf.tanh(1.0), 1, remote_workers={"/job:worker/task:0": address}
-        )
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        workers = {"/job:worker/task:0": f"127.0.0.1:{silent.getsockname()[1]}"}
+        with pytest.warns(OpTraceWarning, match="did not answer"):
+            logs = record(tmp_path, lambda _: tf.tanh(1.0), 1, remote_workers=workers)
     assert "Tanh" in named(logs.ops())

@@ -52,7 +52,7 @@ def test_times_and_counts_equal_those_in_the_xspace(tmp_path, monkeypatch):
     logs = record(tmp_path, lambda _: function(X), 4)
 
     counts, picoseconds = collections.Counter(), collections.Counter()
-    for space in map(xplane_pb2.XSpace.FromString, spaces[1:]):
+    for space in (xplane_pb2.XSpace.FromString(saved.data) for saved in spaces[1:]):
         host = next(plane for plane in space.planes if plane.name == "/host:CPU")
         for event in (event for line in host.lines for event in line.events):
             label = host.event_metadata[event.metadata_id].name

@@ -1,4 +1,5 @@
 import collections
+import itertools
 import random
 
 import numpy as np
@@ -203,7 +204,7 @@ def test_a_long_chain_needs_no_recursion_and_opens_to_a_small_picture():
         kept = [n for n in range(20_000) if n % 100 != skip]
         ops = (
             (f"n{n}", "Identity" if n % 100 == 50 else "Neg", f"n{last}")
-            for last, n in zip(kept, kept[1:], strict=False)
+            for last, n in itertools.pairwise(kept)
         )
         return graph(("n0", "Placeholder", ""), *ops)
 

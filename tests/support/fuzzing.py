@@ -1,4 +1,7 @@
-"""Seeded damage to valid input. `python -m tests.support.fuzzing SECONDS` keeps at it for longer."""
+"""Seeded damage to valid input.
+
+`python -m tests.support.fuzzing SECONDS` keeps at it for longer.
+"""
 
 import contextlib
 import random

@@ -1,4 +1,7 @@
-"""Small real models, and short ways to record them. Keras is tf_keras if the environment says so."""
+"""Small real models, and short ways to record them.
+
+Keras is tf_keras if the environment says so.
+"""
 
 import contextlib
 import io

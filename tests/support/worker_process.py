@@ -1,4 +1,7 @@
-"""One of two workers on loopback: `worker_process.py LOGDIR`, with TF_CONFIG set. Worker 1 is slow."""
+"""One of two workers on loopback: `worker_process.py LOGDIR`, with TF_CONFIG set.
+
+Worker 1 is slow.
+"""
 
 import sys
 import time

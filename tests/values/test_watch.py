@@ -96,7 +96,7 @@ def test_a_nan_that_only_the_gradient_has_is_found_and_the_masked_one_is_not_bla
 
 
 def test_an_attention_mask_is_harmless(tmp_path):
-    function = watch(lambda x: tf.nn.softmax(x + [0.0, -np.inf]))
+    function = watch(lambda x: tf.nn.softmax(x + tf.constant([0.0, -np.inf])))
     values = record(tmp_path, lambda _: function(tf.ones(2))).values()
     assert (values["first_non_finite"], values["status"]) == (None, "finite")
     assert [origin["cause"] for origin in values["masked"]] == ["constant"]

@@ -26,7 +26,9 @@ _SLOWDOWN_SHARE = 0.1
 _FUSABLE = ("MatMul", "Conv2D")
 
 _FALLBACK_ADVICE = {
-    kernels.NO_KERNEL: "Replace it with ops that the accelerator has, or move it into the input pipeline.",
+    kernels.NO_KERNEL: (
+        "Replace it with ops that the accelerator has, or move it into the input pipeline."
+    ),
     kernels.NO_DTYPE_KERNEL: "Cast its inputs to a type that the accelerator has a kernel for.",
     kernels.HOST_MEMORY: "Use int64 or float32 here; int32 tensors are kept on the host.",
     kernels.COLOCATED: "Create the variable or table that it uses on the accelerator.",
@@ -49,7 +51,8 @@ def cpu_fallback(evidence: Evidence) -> Iterator[Finding]:
             "cpu_fallback",
             f"{worst['type']} falls back to the CPU",
             cost_us,
-            f"{len(fallbacks):,} ops run on the CPU although there is a {placed['accelerator']}. With "
+            f"{len(fallbacks):,} ops run on the CPU although there "
+            f"is a {placed['accelerator']}. With "
             f"their copies they take {duration(cost_us)} a step. The costliest is {worst['name']}: "
             f"{worst['explanation']}",
             _FALLBACK_ADVICE[worst["reason"]],
@@ -91,7 +94,8 @@ def missed_fusion(evidence: Evidence) -> Iterator[Finding]:
                 "missed_fusion",
                 "A bias was not fused with the op before it",
                 total_us,
-                f"{len(found):,} biases, with their activations, take {duration(total_us)} a step as "
+                f"{len(found):,} biases, with their activations, take "
+                f"{duration(total_us)} a step as "
                 f"separate passes over their tensors. The costliest is {name}.",
                 advice,
                 {"view": "diff", "graph": key, "around": name, "op": name},
@@ -110,7 +114,10 @@ def _fusion_advice(graphs: Graphs, product: NodeDef, bias: NodeDef, readers: lis
     if options.get("remapping") is False or options.get("disable_meta_optimizer"):
         return "Turn remapping back on in tf.config.optimizer.set_experimental_options."
     if len(readers) > 1:
-        return f"Use the result only after the bias: {product.op} is fused only if nothing else reads it."
+        return (
+            f"Use the result only after the bias: {product.op} is "
+            "fused only if nothing else reads it."
+        )
     if bias.op != "BiasAdd":
         return "Add the bias with tf.nn.bias_add in place of +."
     return f"Try float32, since the CPU has no fused {product.op} for {output_type(product)}."
@@ -127,9 +134,11 @@ def tiny_ops(evidence: Evidence) -> Iterator[Finding]:
             "tiny_ops",
             "The step is made of many tiny ops",
             time_us,
-            f"{count:,.0f} ops a step take under {_TINY_US} µs each, and {time_us / evidence.op_us:.0%} of "
+            f"{count:,.0f} ops a step take under {_TINY_US} µs each, "
+            f"and {time_us / evidence.op_us:.0%} of "
             "the op time together. Starting such an op costs about as much as its work.",
-            "Compile the step with jit_compile=True, or replace the loop with ops on whole tensors.",
+            "Compile the step with jit_compile=True, or replace "
+            "the loop with ops on whole tensors.",
             {"view": "ops", "group": "type", "sort": "-count"},
         )
 
@@ -167,9 +176,11 @@ def slowdown(evidence: Evidence) -> Iterator[Finding]:
                 "slowdown",
                 f"{name} slows down over the run",
                 float(after[row] - before[row]),
-                f"It took {duration(before[row])} a step around step {early[len(early) // 2].info.step:,}, "
+                f"It took {duration(before[row])} a step around step "
+                f"{early[len(early) // 2].info.step:,}, "
                 f"and {duration(after[row])} around step {late[len(late) // 2].info.step:,}.",
-                "Look at its input shapes for a tensor that grows, and at its values for denormals.",
+                "Look at its input shapes for a tensor that grows, "
+                "and at its values for denormals.",
                 {"view": "heatmap", "colour": "ratio"}
                 | ({"op": name} if by == "op" else {"axes": "layer-step", "row": name}),
             )

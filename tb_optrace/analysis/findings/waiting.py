@@ -52,7 +52,10 @@ def retraces(evidence: Evidence) -> Iterator[Finding]:
             cause = f"The argument `{name}` changed, most recently from {old} to {new}."
             advice = f"Pass `{name}` as a tensor, since each new Python value makes a new trace."
             if "TensorSpec" in new:
-                advice = "Pad batches to one shape, or give tf.function an input_signature with None for the size that varies."
+                advice = (
+                    "Pad batches to one shape, or give tf.function an input_signature "
+                    "with None for the size that varies."
+                )
         yield Finding(
             "retraces",
             f"{function} was traced {len(traces):,} times",

@@ -18,8 +18,13 @@ _SENTENCES = {
     "data": "{what} came in with the data.",
     "variable": "A variable already held {what} when the step read it.",
     "constant": "A constant holds {what}.",
-    "not checked": "{type} is the first checked op with {what}; some of its inputs were not checked.",
-    "probe": "The probe saw {what}. The ops before it were not checked; watch the function to find the op.",
+    "not checked": (
+        "{type} is the first checked op with {what}; some of its inputs were not checked."
+    ),
+    "probe": (
+        "The probe saw {what}. The ops before it were not checked; "
+        "watch the function to find the op."
+    ),
 }
 
 

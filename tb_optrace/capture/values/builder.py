@@ -69,7 +69,8 @@ class Builder:
 
     def not_run(self, slots: int) -> str:
         row = self.constant(not_run(1), STATS)
-        return f"{self.node('Tile', [row, self._indices(slots, 1)], T=STATS, Tmultiples=_INT).name}:output:0"
+        tiled = self.node("Tile", [row, self._indices(slots, 1)], T=STATS, Tmultiples=_INT)
+        return f"{tiled.name}:output:0"
 
     def measure(self, tensors: Sequence[str], dtype: int, device: str, is_compiled: bool) -> str:
         """A row of statistics for each of some tensors of one shape."""

@@ -30,7 +30,7 @@ _SAME_ELEMENTS = frozenset(
     {"Identity", "Reshape", "Squeeze", "ExpandDims", "StopGradient", "Transpose", "EnsureShape"}
 )
 # Up to this size, copying a tensor to measure it with others costs less than its own ops.
-_MAX_PACKED_ELEMENTS = 8192
+_MAX_PACKED_ELEMENTS = 2048
 _MAX_PACKED_TENSORS = 256
 
 

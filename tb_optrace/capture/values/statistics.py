@@ -11,6 +11,7 @@ from tb_optrace.model.names import OWN_SCOPE
 
 STATS_TYPE = tf.float64
 _STATS_SPEC = tf.TensorSpec([None, model.COLUMNS], STATS_TYPE)
+_LEAST_SQUARES = 1e-25
 _IS_ADDED = np.arange(model.COLUMNS) < model.LEAST
 _IS_FIRST_BAD = np.arange(model.COLUMNS) == model.FIRST_BAD_RUN
 
@@ -42,30 +43,42 @@ def thorough(rows: Any) -> Any:
 
 
 def quick(rows: Any, is_single: bool) -> Any:
-    """The same in a few vectorized passes, which turns to `thorough` only if it has to."""
+    """The same in a few vectorized passes, which turns to `thorough` only if it has to.
+
+    It runs for hundreds of tensors a step, so the number of its ops matters as much as their size.
+    """
     wide = _widened(rows)
 
-    def squares(matrix: Any) -> Any:
-        # L2Loss is half the sum of squares, in one pass.
-        return 2 * tf.nn.l2_loss(matrix)[None] if is_single else tf.reduce_sum(tf.square(matrix), 1)
+    def half_squares(matrix: Any) -> Any:
+        return tf.nn.l2_loss(matrix) if is_single else tf.reduce_sum(tf.square(matrix), 1) / 2
 
-    squared, least, greatest = squares(wide), tf.reduce_min(wide, 1), tf.reduce_max(wide, 1)
-    measured = [squares(tf.sign(wide)), tf.reduce_sum(wide, 1), squared, least, greatest]
-    measured = tf.cast(tf.stack(measured, 1), STATS_TYPE)
-    elements = tf.cast(tf.shape(rows, tf.int64)[1], STATS_TYPE)
+    axis, halved = None if is_single else 1, half_squares(wide)
+    elements = tf.cast(tf.size(rows, tf.int64) if is_single else tf.shape(rows)[1], wide.dtype)
     # Squares that overflowed or underflowed, and counts past float32's integers, would be wrong.
-    nonzero, squared = measured[:, 0], measured[:, 2]
-    is_sound = (squared < np.inf) & (squared >= nonzero * 1e-30) & (nonzero < 2.0**24)
+    is_sound = tf.clip_by_value(halved, _LEAST_SQUARES, wide.dtype.max) == halved
+    is_sound = (is_sound & (elements < 2.0**24)) if is_single else tf.reduce_all(is_sound)
 
     def assembled() -> Any:
-        placed = np.zeros((5, model.COLUMNS))
-        columns = [model.ZEROS, model.SUM, model.SQUARES, model.LEAST, model.NEGATED_GREATEST]
-        placed[range(5), columns] = -1, 1, 1, 1, -1
-        sized = np.isin(range(model.COLUMNS), (model.ELEMENTS, model.ZEROS)).astype(float)
-        constant = np.where(_IS_FIRST_BAD, np.inf, np.arange(model.COLUMNS) == model.RUNS)
-        return tf.matmul(measured, placed) + (elements * sized + constant)
+        one = tf.ones_like(halved)
+        # Dividing is vectorized, unlike Sign and the cast of a comparison.
+        half_zeros = elements / 2 - half_squares(tf.math.divide_no_nan(wide, wide))
+        sums = [
+            one,
+            one * elements,
+            0 * one,
+            0 * one,
+            half_zeros,
+            tf.reduce_sum(wide, axis),
+            halved,
+        ]
+        extremes = [tf.reduce_min(wide, axis), tf.reduce_max(wide, axis), np.inf * one]
+        columns = tf.cast(tf.stack([*sums, *extremes], -1), STATS_TYPE)
+        return columns * np.array([[1.0, 1, 1, 1, 2, 1, 2, 1, -1, 1]])
 
-    return tf.cond(tf.reduce_all(is_sound) & (elements > 0), assembled, lambda: thorough(rows))
+    # As a call, the thorough ops cost nothing when they are skipped.
+    return tf.cond(
+        is_sound, assembled, lambda: reducer(rows.dtype.as_datatype_enum, True, False)(rows)
+    )
 
 
 def merge(earlier: Any, later: Any) -> Any:
