@@ -57,7 +57,7 @@ def peak_megabytes(pid):
 
 
 def served(logdir, route, **params):
-    """Seconds for the first request to a new TensorBoard, and the peak megabytes of its processes."""
+    """Seconds for a new TensorBoard's first request, and the peak megabytes of its processes."""
     runs = tb_optrace.load(logdir).runs()
     with tensorboard(logdir, "--reload_interval", "600") as server:
         server.wait_for(runs)

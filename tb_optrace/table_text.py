@@ -12,7 +12,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 def to_json(data: Any, indent: int | None = None) -> str:
     separators = None if indent else (",", ":")
-    return json.dumps(data, allow_nan=False, indent=indent, separators=separators)
+    return json.dumps(
+        data, allow_nan=False, check_circular=False, indent=indent, separators=separators
+    )
 
 
 def to_csv(rows: Sequence[Mapping[str, Any]]) -> str:

@@ -46,6 +46,7 @@ def passes(name, tests):
             "pytest",
             "-q",
             "--tb=short",
+ "--show-capture=no",
             "-n",
             "2",
             "--dist",

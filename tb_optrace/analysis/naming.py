@@ -53,7 +53,8 @@ def layer_of(op: Op) -> str:
 
 
 def layer_of_name(name: str) -> str:
-    scope, _, last = _ARITHMETIC_STAGE.sub("", name).rpartition("/")
+    plain = _ARITHMETIC_STAGE.sub("", name) if "Arithmetic" in name else name
+    scope, _, last = plain.rpartition("/")
     return _layer_of_scope(scope, last.startswith("_")) or NO_LAYER
 
 
@@ -65,16 +66,23 @@ def _layer_of_scope(scope: str, is_generated: bool) -> str:
     for segment, ends_at_control in [*((part, False) for part in outer), (inner, is_generated)]:
         parts: list[str] = []
         for part in segment.split("/"):
-            is_control = bool(_CONTROL_FLOW.fullmatch(part))
-            if _OP_SCOPE.fullmatch(part) or (is_control and ends_at_control):
+            kind = _kind_of_scope(part)
+            ends_here = (kind == "control" and ends_at_control) or (
+                kind == "either" and len(parts) > 1
+            )
+            if kind == "op" or ends_here:
                 break
-            if len(parts) > 1 and _OP_OR_LAYER.fullmatch(part):
-                break
-            if part and not is_control and not _WRAPPER.fullmatch(part):
+            if part and kind in ("layer", "either"):
                 parts.append(part)
         found = "/".join(parts)
         layer = found if found.startswith(layer) else "/".join(filter(None, (layer, found)))
     return layer
+
+
+@functools.lru_cache(maxsize=2**15)
+def _kind_of_scope(part: str) -> str:
+    kinds = {"op": _OP_SCOPE, "control": _CONTROL_FLOW, "either": _OP_OR_LAYER, "wrapper": _WRAPPER}
+    return next((kind for kind, pattern in kinds.items() if pattern.fullmatch(part)), "layer")
 
 
 def is_op_scope(part: str) -> bool:
@@ -99,7 +107,8 @@ def phase_of(op: Op) -> str:
 def phase_of_scope(scope: str) -> str:
     if _GRADIENT.search(scope):
         return BACKWARD
-    scope = re.sub(r"(Arithmetic|Loop|Layout)Optimizer", "", _ARITHMETIC_STAGE.sub("", scope))
+    if "Optimizer" in scope:
+        scope = re.sub(r"(Arithmetic|Loop|Layout)Optimizer", "", _ARITHMETIC_STAGE.sub("", scope))
     return OPTIMIZER if _OPTIMIZER.search(scope) else ""
 
 

@@ -12,6 +12,14 @@ from tb_optrace.model.totals import Totals
 
 Row = dict[str, Any]
 GROUPINGS = ("op", "type", "layer", "phase", "device")
+# Looking a member up on an enum is slow, and a table does it for each of its many rows.
+_OP, _KERNEL, _LAUNCH, _COPY, _PIPELINE = (
+    Role.OP,
+    Role.KERNEL,
+    Role.LAUNCH,
+    Role.COPY,
+    Role.PIPELINE,
+)
 
 
 class Use(NamedTuple):
@@ -68,17 +76,21 @@ class Usage:
 
     def unmeasured_devices(self) -> set[str]:
         """Devices that were handed ops, but reported no events of their own."""
-        launched = {op.device for op in self.uses if op.role is Role.LAUNCH}
-        return launched - {op.device for op in self.uses if op.role in (Role.KERNEL, Role.COPY)}
+        launched = {op.device for op in self.uses if op.role is _LAUNCH}
+        return launched and launched - {
+            op.device for op in self.uses if op.role in (_KERNEL, _COPY)
+        }
 
 
 def op_rows(usage: Usage, cost_of: Callable[[Op], Cost] | None = None) -> list[Row]:
     """A row for each op, most time first. Containers and our own ops are left out."""
     members: dict[tuple[str, str, str, str, bool], list[tuple[Op, Use]]] = {}
-    for op, use in usage.uses.items():
-        if op.role <= Role.PIPELINE:
-            key = (op.name, op.type, op.function, op.device, op.role is Role.PIPELINE)
-            members.setdefault(key, []).append((op, use))
+    for pair in usage.uses.items():
+        function, name, op_type, device, role = pair[0][:5]
+        if role <= _PIPELINE:
+            members.setdefault((name, op_type, function, device, role is _PIPELINE), []).append(
+                pair
+            )
     unmeasured = usage.unmeasured_devices()
     rows = [_op_row(uses, unmeasured, cost_of) for uses in members.values()]
     return _finished(rows, sum(row["total_us"] or 0 for row in rows))
@@ -92,17 +104,19 @@ def _op_row(
     for op, use in uses:
         ns[op.role] = ns.get(op.role, 0) + use.self_ns
     # An op may launch many kernels; it still ran once.
-    counted = uses
     if len(ns) > 1:
-        role = Role.LAUNCH if Role.LAUNCH in ns else min(ns)
-        counted = [pair for pair in uses if pair[0].role is role]
-    is_pipeline = first.role is Role.PIPELINE
+        role = _LAUNCH if _LAUNCH in ns else min(ns)
+        uses = [pair for pair in uses if pair[0].role is role]
+    is_pipeline = first.role is _PIPELINE
     is_measured = not is_pipeline and first.device not in unmeasured
-    flops = moved = None
-    if cost_of is not None and not is_pipeline:
-        costs = [(cost_of(op), use.events) for op, use in counted]
-        flops = _sum_known([(cost.flops, count) for cost, count in costs])
-        moved = _sum_known([(cost.bytes, count) for cost, count in costs])
+    count = 0
+    flops: int | None = 0
+    moved: int | None = 0
+    for op, (events, _) in uses:
+        count += events
+        each_flops, each_moved = cost_of(op) if cost_of and not is_pipeline else (None, None)
+        flops = None if flops is None or each_flops is None else flops + each_flops * events
+        moved = None if moved is None or each_moved is None else moved + each_moved * events
     return {
         "name": first.name,
         "type": first.type,
@@ -111,23 +125,14 @@ def _op_row(
         "phase": phase_of(first),
         "function": first.function or None,
         "pipeline": is_pipeline,
-        "count": sum([use.events for _, use in counted]),
-        "total_us": (ns.get(Role.OP, 0) + ns.get(Role.KERNEL, 0)) / 1000 if is_measured else None,
-        "launch_us": ns[Role.LAUNCH] / 1000 if Role.LAUNCH in ns else None,
-        "copy_us": ns[Role.COPY] / 1000 if Role.COPY in ns else None,
-        "pipeline_us": ns[Role.PIPELINE] / 1000 if is_pipeline else None,
+        "count": count,
+        "total_us": (ns.get(_OP, 0) + ns.get(_KERNEL, 0)) / 1000 if is_measured else None,
+        "launch_us": ns[_LAUNCH] / 1000 if _LAUNCH in ns else None,
+        "copy_us": ns[_COPY] / 1000 if _COPY in ns else None,
+        "pipeline_us": ns[_PIPELINE] / 1000 if is_pipeline else None,
         "flops": flops,
         "bytes": moved,
     }
-
-
-def _sum_known(terms: list[tuple[int | None, int]]) -> int | None:
-    total = 0
-    for each, count in terms:
-        if each is None:
-            return None
-        total += each * count
-    return total
 
 
 def known_sum(times: Iterable[float | None]) -> float | None:

@@ -7,8 +7,8 @@ from tb_optrace.capture.sinks import Sink, one_line, warn
 from tb_optrace.format.records import Record, RecordMaker, blob_records
 from tb_optrace.model.graph import Entry, GraphEntry, Notice
 
-# Finer than the profiler can measure, and a third smaller on disk than single nanoseconds.
-_TICK_NS = 10
+# About what reading the clock costs, and a third smaller on disk than single nanoseconds.
+_TICK_NS = 25
 
 
 class Outbox:

@@ -11,6 +11,7 @@ from werkzeug import Request
 
 from tb_optrace.errors import NotFoundError, OpTraceError
 from tb_optrace.format.tags import PLUGIN_NAME
+from tb_optrace.garbage import collector_paused
 from tb_optrace.plugin.params import Params
 from tb_optrace.plugin.routes import DOWNLOADS, ROUTES
 from tb_optrace.replay.jobs import Jobs
@@ -58,7 +59,8 @@ class OpTracePlugin(base_plugin.TBPlugin):
             experiment = plugin_util.experiment_id(request.environ)
             store = Store(ProviderSource(self._provider, context, experiment), self._cache)
             try:
-                text = as_text(answer(Params(request.args, store, self._replays)))
+                with collector_paused():
+                    text = as_text(answer(Params(request.args, store, self._replays)))
             except NotFoundError as error:
                 raise errors.NotFoundError(str(error)) from error
             except OpTraceError as error:

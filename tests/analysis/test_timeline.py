@@ -34,7 +34,7 @@ def test_the_critical_path_follows_the_graph_through_the_last_input(logs):
         ["slow0", "slow1", "slow2", "join"] if ends["slow2"] > ends["quick"] else ["quick", "join"]
     )
     assert [name for name in path if name.startswith(("slow", "quick", "join"))] == expected
-    assert join["start_us"] >= max(ends.values()) - 0.02
+    assert join["start_us"] >= max(ends.values()) - 0.05
 
 
 @pytest.mark.parametrize("name", ["trace.json", "trace.json.gz"])

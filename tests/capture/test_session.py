@@ -46,7 +46,7 @@ def test_each_kind_of_writer_gets_the_sessions_times_and_graph(tmp_path, kind):
     fused = named(logs.ops())["y"]
     assert fused["count"] == len(stats) == 3
     assert fused["total_us"] == pytest.approx(
-        sum(node.all_end_rel_nanos for node in stats) / 1000, abs=0.02
+        sum(node.all_end_rel_nanos for node in stats) / 1000, abs=0.04
     )
     assert fused["flops"] == 3 * (2 * 32**3 + 2 * 32**2)
     [graph] = logs.diff()

@@ -64,8 +64,8 @@ def test_times_and_counts_equal_those_in_the_xspace(tmp_path, monkeypatch):
     assert {label: op["count"] for label, op in ours.items()} == counts
     assert counts.total() > 1000
     for label, op in ours.items():
-        # Live records are kept to the nearest 10 ns.
-        assert op["total_us"] == pytest.approx(picoseconds[label] / 1e6, abs=0.006 * op["count"])
+        # Live records are kept to the nearest 25 ns.
+        assert op["total_us"] == pytest.approx(picoseconds[label] / 1e6, abs=0.013 * op["count"])
 
 
 def test_cheap_ops_of_a_warm_loop_are_all_counted(tmp_path):

@@ -66,7 +66,7 @@ def test_run_metadata_files_are_the_steps_of_one_run(tmp_path, as_text):
     cli_json("import", *files, "--logdir", tmp_path / "logs", "--run", "old")
     assert step_numbers(tmp_path / "logs", run="old") == [0, 10, 20]
     ours, theirs = (named(tb_optrace.load(tmp_path / name).ops())["y"] for name in ("ours", "logs"))
-    assert theirs["total_us"] == pytest.approx(ours["total_us"], abs=0.02)
+    assert theirs["total_us"] == pytest.approx(ours["total_us"], abs=0.04)
 
 
 def test_a_saved_model_comes_in_without_its_constants(tmp_path):

@@ -86,7 +86,7 @@ def _set_attribute(attribute, value):
 
 
 def xspace(planes):
-    """From `{plane: {line: [(name, start_us, duration_us, stats)]}}`, in TensorFlow's own schema."""
+    """From `{plane: {line: [(name, start_us, duration_us, stats)]}}`, in TensorFlow's schema."""
     space = xplane_pb2.XSpace()
     for plane_name, lines in planes.items():
         plane, kinds, stat_kinds = space.planes.add(name=plane_name), {}, {}
@@ -129,7 +129,7 @@ def gpu_xspace(stat="tf_op", device=GPU):
 
 
 def fallback_run(folder):
-    """A GPU run with one op of each reason for staying on the CPU, with this build's real kernels."""
+    """A GPU run with an op for each reason to stay on the CPU, and this build's real kernels."""
     from tb_optrace.capture.environment import kernel_facts
     from tb_optrace.model.graph import Graphs
 
