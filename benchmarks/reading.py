@@ -48,11 +48,8 @@ def xprof(folder):
 
 def peak_megabytes(pid):
     status = Path(f"/proc/{pid}/status").read_text()
-    children = [
-        int(n)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for n in (task / "children").read_text().split()
-    ]
+    listed = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False).stdout
+    children = map(int, listed.split())
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024 + sum(map(peak_megabytes, children))
 
 

@@ -46,7 +46,7 @@ def passes(name, tests):
             "pytest",
             "-q",
             "--tb=short",
- "--show-capture=no",
+            "--show-capture=no",
             "-n",
             "2",
             "--dist",

@@ -144,7 +144,9 @@ class OpTraceCallback(keras.callbacks.Callback):
         self._budget.times_first_call = 0 < batches <= self._steps_per_execution()
 
     def _steps_per_execution(self) -> int:
-        return int(getattr(self.model, "steps_per_execution", None) or 1)
+        count: Any = getattr(self.model, "steps_per_execution", None)
+        # tf_keras keeps it in a variable.
+        return int(count.numpy() if hasattr(count, "numpy") else count or 1)
 
     def _arm(self, attribute: str, batch: int) -> None:
         if hook := self._active.get(attribute):

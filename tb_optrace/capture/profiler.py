@@ -11,6 +11,9 @@ import tensorflow as tf
 
 from tb_optrace.ingest.host import STEP_MARKER
 
+# Reading a trace takes several times its size in memory. This is about a million ops.
+MAX_PROFILE_BYTES = 256 * 2**20
+
 _profiler = tf.profiler.experimental
 
 
@@ -66,6 +69,10 @@ class SavedProfile:
             found = next(self._directory.rglob("*.xplane.pb"), None)
             if found is None:
                 raise OSError("the profiler wrote no trace")
+            if self.size > MAX_PROFILE_BYTES:
+                raise OSError(
+                    f"it has {self.size:,} bytes, past the limit of {MAX_PROFILE_BYTES:,}"
+                )
             return found.read_bytes()
         finally:
             self._remove()

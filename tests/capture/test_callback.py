@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow import keras
 
 import tb_optrace
-from tb_optrace import OpTraceCallback, OpTraceWarning
+from tb_optrace import OpTraceCallback, OpTraceWarning, tf_internals
 from tb_optrace.capture import profiler
 from tests.support.training import (
     IS_KERAS_3,
@@ -38,6 +38,18 @@ def test_a_short_fit_shows_warm_steps_and_the_runtimes_graph(tmp_path):
     assert fused["count"] == len(logs.steps())
     assert fused["total_us"] > 0
     assert {"forward", "backward", "optimizer", "input"} <= set(named(logs.ops("phase")))
+
+
+def test_the_slowdown_is_reported_and_nothing_of_ours_outlasts_the_fit(tmp_path):
+    model = fit(mlp(), batches=1)
+    function = model.train_function
+    fit(model, OpTraceCallback(tmp_path / "logs", every=5), batches=16)
+    assert "times as long" in tb_optrace.load(tmp_path / "logs").notices()[0]["text"]
+
+    assert model.train_function is function
+    assert profiler_is_free(tmp_path / "other")
+    tf.function(lambda: tf.tanh(tf.ones(3)))()
+    assert not tf_internals.eager_context().export_run_metadata().function_graphs
 
 
 def test_a_fit_of_one_batch_times_that_batch(tmp_path):

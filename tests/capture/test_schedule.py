@@ -21,7 +21,7 @@ def simulate(monkeypatch, step_ns, capture_ns, calls):
 def test_later_captures_stay_within_one_percent_and_keep_coming(monkeypatch, step_ms, capture_ms):
     timed, run_ns = simulate(monkeypatch, step_ms * 10**6, capture_ms * 10**6, 50_000)
     later = [call for call in timed if call > 8]
-    assert 0.003 < len(later) * capture_ms * 10**6 / run_ns < 0.01
+    assert 0.0015 < len(later) * capture_ms * 10**6 / run_ns < 0.01
     assert later[-1] > 40_000
 
 

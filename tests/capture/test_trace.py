@@ -329,6 +329,14 @@ def test_a_step_past_the_event_cap_is_marked_partial(tmp_path, monkeypatch):
     assert "partial" in logs.notices()[0]["text"]
 
 
+def test_a_trace_that_would_take_too_much_memory_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(profiler, "MAX_PROFILE_BYTES", 50_000)
+    function = loop_function(2000)
+    with pytest.warns(OpTraceWarning, match="past the limit"):
+        record(tmp_path, lambda step: function(X[:1, :1]) if step else tf.tanh(X), 2)
+    assert step_numbers(tmp_path) == [0]
+
+
 def test_after_a_restart_the_newer_record_wins(tmp_path):
     record(tmp_path, lambda _: tf.tanh(X), 4)
     logs = record(tmp_path, lambda _: tf.sqrt(X), 2)

@@ -57,7 +57,17 @@ class Server:
 @contextlib.contextmanager
 def tensorboard(logdir, *flags, fast=True, tensorflow=False, python=sys.executable, prelude=""):
     code = prelude + ("" if tensorflow else HIDE_TENSORFLOW) + _LAUNCH
-    command = [python, "-c", code, "--logdir", os.path.abspath(logdir), "--host", "127.0.0.1", "--port", "0"]
+    command = [
+        python,
+        "-c",
+        code,
+        "--logdir",
+        os.path.abspath(logdir),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        "0",
+    ]
     command += [f"--load_fast={str(fast).lower()}", "--reload_interval", "1", *flags]
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")

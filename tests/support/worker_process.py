@@ -35,7 +35,8 @@ class Model(keras.Sequential):
 
 
 with strategy.scope():
-    model = Model([keras.Input((8,)), Delay(), keras.layers.Dense(2)])
+    kind = Model if keras.Model.__module__.startswith("keras.") else keras.Sequential
+    model = kind([keras.Input((8,)), Delay(), keras.layers.Dense(2)])
     model.compile("sgd", "mse")
     model.optimizer.build(model.trainable_variables)
 batches = tf.data.Dataset.from_tensor_slices(

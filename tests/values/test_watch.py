@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tb_optrace
 from tb_optrace import OpTraceCallback, OpTraceWarning, watch
-from tests.support.training import cli, data, fit, keras, mlp, named, record
+from tests.support.training import IS_KERAS_3, cli, data, fit, keras, mlp, named, record
 
 both_modes = pytest.mark.parametrize("compiles", [False, True], ids=["graph", "xla"])
 
@@ -231,7 +231,9 @@ def test_replicas_have_statistics_of_their_own(tmp_path):
 def test_keras_trains_the_same_and_a_bad_batch_is_found(tmp_path, compiles):
     def weights(*callbacks):
         keras.utils.set_random_seed(1)
-        return fit(mlp(dropout=0.3, jit_compile=compiles), *callbacks).get_weights()
+        # XLA ignores the seeds of tf_keras's stateful dropout.
+        dropout = 0.3 if IS_KERAS_3 or not compiles else 0
+        return fit(mlp(dropout, jit_compile=compiles), *callbacks).get_weights()
 
     for ours, theirs in zip(
         weights(OpTraceCallback(tmp_path / "good", values=True)), weights(), strict=True
