@@ -108,7 +108,7 @@ def first_node(name, folder):
             for logdir, times in ((folder / "ours", ours), (folder / "graphs_tab", theirs)):
                 with tensorboard(logdir, "--reload_interval", "600") as server:
                     plugin = "optrace" if times is ours else "graphs"
-                    eventually(lambda s=server: b"." in s.request("data/runs")[2])
+                    eventually(lambda s=server: s.request("data/runs")[2] != b"[]")
                     time.sleep(1)
                     tab = Tab(browser, server.url)
                     tab.page.goto(f"{server.url}/#timeseries&p.optrace.view=diff")

@@ -17,7 +17,8 @@ class Listed(NamedTuple):
 
 
 def _entries(selection: Selection, recording: Recording) -> Iterator[tuple[str, Entry]]:
-    for worker, point in recording.entries:
+    points = selection.store.ahead(recording, [point for _, point in recording.entries])
+    for (worker, _), point in zip(recording.entries, points, strict=True):
         if selection.worker in (None, worker):
             entry = selection.readable(point, selection.store.entry, point)
             if entry is not None:

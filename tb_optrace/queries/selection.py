@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from tb_optrace.errors import NotFoundError, RecordError
 from tb_optrace.model.names import natural_order
 from tb_optrace.model.totals import Totals
 from tb_optrace.store.recording import Recording, Slot
+from tb_optrace.store.source import Point
 from tb_optrace.store.store import Store
 
 _NAMES_IN_AN_ERROR = 8
@@ -68,10 +69,21 @@ class Selection:
 
     def totals(self) -> Iterator[Totals]:
         """One at a time, so that a long run need not fit in memory."""
-        for recording, slot in self.slots:
-            totals = self.readable(recording.steps[slot], self.store.totals, recording, slot)
-            if totals is not None:
-                yield totals
+        for recording in self.recordings:
+            yield from self.decoded(recording, recording.steps, self.store.totals)
+
+    def decoded(
+        self,
+        recording: Recording,
+        points: Mapping[Slot, Point],
+        read: Callable[[Recording, Slot], T],
+    ) -> Iterator[T]:
+        slots = self.slots_of(points)
+        for slot, point in zip(
+            slots, self.store.ahead(recording, [points[s] for s in slots]), strict=True
+        ):
+            if (found := self.readable(point, read, recording, slot)) is not None:
+                yield found
 
     @cached_property
     def usage(self) -> Usage:

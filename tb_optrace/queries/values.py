@@ -20,12 +20,8 @@ _MAX_MASKED = 20
 
 def _steps(selection: Selection) -> Iterator[tuple[Recording, StepValues]]:
     for recording in selection.recordings:
-        for slot in selection.slots_of(recording.values):
-            values = selection.readable(
-                recording.values[slot], selection.store.values, recording, slot
-            )
-            if values is not None:
-                yield recording, values
+        for values in selection.decoded(recording, recording.values, selection.store.values):
+            yield recording, values
 
 
 def _where(recording: Recording, values: StepValues) -> Row:

@@ -23,6 +23,9 @@ class Cache:
     def size_in_bytes(self) -> int:
         return int(self._entries.currsize)
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
     def get(self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
         with self._changed:
             self._changed.wait_for(lambda: key not in self._making)

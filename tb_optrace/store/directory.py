@@ -53,6 +53,9 @@ class DirectorySource:
     def damage(self, directory: str) -> list[str]:
         return [text for _, damage in self._scan(directory) for text in damage]
 
+    def prefetch(self, points: Iterable[Point]) -> None:
+        """A local file is read faster than a thread is woken."""
+
     def read(self, point: Point) -> bytes:
         place = point.handle
         assert isinstance(place, _Place)

@@ -1,6 +1,7 @@
 """Points from TensorBoard's data provider, whichever loader is behind it."""
 
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import grpc
@@ -12,11 +13,14 @@ from tb_optrace.store.source import PLUGINS, Point
 
 # 0 would mean "no points" here, although it means "all" in --samples_per_plugin.
 _ALL_POINTS = 2**31 - 1
+# The fast loader's reply to a lone read waits 40 ms for a TCP acknowledgement. Many at once do not.
+_readers = ThreadPoolExecutor(32, "optrace-reader")
 
 
 class ProviderSource:
     def __init__(self, provider: Any, context: Any, experiment: str) -> None:
         self._provider, self._context, self._experiment = provider, context, experiment
+        self._fetching: dict[Point, Future[bytes]] = {}
 
     def directories(self) -> list[str]:
         runs = self._provider.list_runs(self._context, experiment_id=self._experiment)
@@ -39,7 +43,16 @@ class ProviderSource:
             if datum.values
         ]
 
+    def prefetch(self, points: Iterable[Point]) -> None:
+        for point in points:
+            if point not in self._fetching:
+                self._fetching[point] = _readers.submit(self._fetch, point)
+
     def read(self, point: Point) -> bytes:
+        fetching = self._fetching.pop(point, None)
+        return fetching.result() if fetching else self._fetch(point)
+
+    def _fetch(self, point: Point) -> bytes:
         try:
             return bytes(self._provider.read_blob(self._context, blob_key=point.handle))
         except (errors.PublicError, grpc.RpcError, IndexError, KeyError) as error:

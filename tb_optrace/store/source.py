@@ -32,5 +32,8 @@ class Source(Protocol):
     def read(self, point: Point) -> bytes:
         """Raises RecordError if the payload is gone."""
 
+    def prefetch(self, points: Iterable[Point]) -> None:
+        """A hint that these will be read soon."""
+
     def damage(self, directory: str) -> list[str]:
         """What `points` could not read, as far as this source can tell."""

@@ -1,7 +1,8 @@
 """Recordings and their decoded records."""
 
 import dataclasses
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from tb_optrace.errors import RecordError
@@ -22,6 +23,8 @@ from tb_optrace.store.source import SESSION_STEP, Point, Source
 # Measured sizes in memory, for the cache's budget.
 _BYTES_PER_OP = 700
 _BYTES_PER_NODE = 1500
+_WINDOW = 64
+_EARLY_BLOBS = 8
 
 T = TypeVar("T")
 
@@ -36,6 +39,20 @@ class Store:
     def recordings(self, run: str | None = None) -> list[Recording]:
         directories = [d for d in self.source.directories() if run in (None, tags.run_of(d))]
         return gather(self.source.points(directories)) if directories else []
+
+    def ahead(self, recording: Recording, points: Sequence[Point]) -> Iterator[Point]:
+        """Yields the points, having asked the source early for those that are not cached."""
+        for start in range(0, len(points), _WINDOW):
+            upcoming = points[start + _WINDOW * bool(start) : start + 2 * _WINDOW]
+            missing = [point for point in upcoming if point not in self.cache]
+            if missing and not start:
+                shared = itertools.islice(recording.blobs.items(), _EARLY_BLOBS)
+                missing += [point for key, point in shared if key not in self.cache]
+                missing += [
+                    point for _, point in recording.entries[:_WINDOW] if point not in self.cache
+                ]
+            self.source.prefetch(missing)
+            yield from points[start : start + _WINDOW]
 
     def step(self, recording: Recording, slot: Slot) -> Step:
         point = recording.steps[slot]
@@ -55,7 +72,7 @@ class Store:
             totals = Totals.of(self.step(recording, slot))
             return dataclasses.replace(totals, run=recording.run, tag=recording.tag)
 
-        return self.cache.get(("totals", recording.steps[slot]), make, _totals_size)
+        return self.cache.get(recording.steps[slot], make, _totals_size)
 
     def values(self, recording: Recording, slot: Slot) -> StepValues:
         point = recording.values[slot]
@@ -95,9 +112,14 @@ class Store:
     ) -> T:
         if key not in recording.blobs:
             raise RecordError("a shared record that it needs is missing")
-        return self.cache.get(
-            (decode, key), lambda: decode(self.source.read(recording.blobs[key])), size
+        kind, value = self.cache.get(
+            key,
+            lambda: (decode, decode(self.source.read(recording.blobs[key]))),
+            lambda e: size(e[1]),
         )
+        if kind is not decode:
+            raise RecordError("it names a shared record of the wrong kind")
+        return value
 
 
 def _totals_size(totals: Totals) -> int:
