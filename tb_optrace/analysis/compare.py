@@ -10,7 +10,7 @@ from tb_optrace.analysis.grouping import TIME_NS, Grouper
 from tb_optrace.analysis.heatmap import column, to_lists
 from tb_optrace.analysis.naming import layer_of, phase_of
 from tb_optrace.analysis.ops import Row
-from tb_optrace.analysis.significance import MIN_STEPS, shift
+from tb_optrace.analysis.significance import MIN_STEPS, machine_factors, shift
 from tb_optrace.model.step import Floats, Op
 from tb_optrace.model.totals import Totals
 
@@ -23,6 +23,7 @@ LABELS: dict[str, Callable[[Op], str]] = {
 }
 # A row that changed by less than this share of the step cannot matter.
 _LEAST_SHARE = 0.002
+_NOTABLE_DRIFT = 0.05
 _HEATMAP_ROWS = 100
 _HEATMAP_COLUMNS = 200
 
@@ -58,8 +59,9 @@ def compare(base: Samples, new: Samples) -> Row:
     names = list(dict.fromkeys((*base.names, *new.names)))
     base_times, new_times = _aligned(base, names), _aligned(new, names)
     has_enough = min(len(base.steps), len(new.steps)) >= MIN_STEPS
-    totals = _rows(["wall time", "op time"], base.totals, new.totals, 0, has_enough)
-    rows = _rows(names, base_times, new_times, _LEAST_SHARE * totals[1]["base_us"], has_enough)
+    machine = machine_factors(base_times, new_times)
+    totals = _rows(["wall time", "op time"], base.totals, new.totals, machine, 0)
+    rows = _rows(names, base_times, new_times, machine, _LEAST_SHARE * totals[1]["base_us"])
     order = sorted(
         range(len(rows)), key=lambda i: (-abs(rows[i]["change_us"]), -rows[i]["base_us"])
     )
@@ -69,6 +71,8 @@ def compare(base: Samples, new: Samples) -> Row:
             f"There are too few warm steps to tell change from noise: {len(base.steps)} and "
             f"{len(new.steps)}, where each side needs {MIN_STEPS}. Record more with every=."
         )
+    if abs(drift := float(np.median(machine[1])) - 1) > _NOTABLE_DRIFT:
+        notes.append(f"Most ops changed alike; {drift:+.0%} of that is put down to the machine.")
     if left_out := base.left_out + new.left_out:
         notes.append(f"Left out {left_out:,} steps that traced, compiled or failed.")
     shown = order[:_HEATMAP_ROWS]
@@ -102,9 +106,14 @@ def _aligned(samples: Samples, names: list[str]) -> Floats:
 
 
 def _rows(
-    names: list[str], base: Floats, new: Floats, least_us: float, has_enough: bool
+    names: list[str], base: Floats, new: Floats, machine: tuple[Floats, Floats], least_us: float
 ) -> list[Row]:
-    columns = (values.tolist() for values in shift(base, new))
+    has_enough = min(base.shape[1], new.shape[1]) >= MIN_STEPS
+    measured, steady = shift(base, new), shift(base / machine[0], new / machine[1])
+    # Allowing for the machine can clear a change, or steady it, but never turn it round.
+    is_real = steady.is_significant & ((steady.new > steady.base) == (measured.new > measured.base))
+    is_real &= np.abs(measured.new - measured.base) > least_us
+    columns = (measured.base.tolist(), measured.new.tolist(), is_real.tolist())
     return [
         {
             "name": name,
@@ -112,9 +121,9 @@ def _rows(
             "new_us": round(after, 3),
             "change_us": round(after - before, 3),
             "change_percent": round(100 * (after - before) / before, 2) if before else None,
-            "significant": (is_real and abs(after - before) > least_us) if has_enough else None,
+            "significant": significant if has_enough else None,
         }
-        for name, before, after, is_real in zip(names, *columns, strict=True)
+        for name, before, after, significant in zip(names, *columns, strict=True)
     ]
 
 

@@ -75,6 +75,15 @@ def test_noise_alone_is_no_regression(tmp_path):
     )
 
 
+@pytest.mark.parametrize(("factor", "status"), [(1.15, 0), (1.3, 1)])
+def test_a_small_shift_of_all_ops_alike_is_the_machines(tmp_path, factor, status):
+    times = {f"net/layer/Type{n}": 100 for n in range(8)}
+    shifted = {name: factor * time_us for name, time_us in times.items()}
+    runs = write_run(tmp_path / "a", times), write_run(tmp_path / "b", shifted, seed=1)
+    found, _, err = cli("compare", *runs, "--fail-above", "10")
+    assert (found, "put down to the machine" in err) == (status, True)
+
+
 def test_too_few_steps_are_said_to_be_and_never_pass_a_gate(tmp_path):
     base, new = write_run(tmp_path / "a", BASE, steps=2), write_run(tmp_path / "b", SLOWER)
     assert {row["significant"] for row in cli_json("compare", base, new)} == {None}
