@@ -94,7 +94,7 @@ def pass_of(change: Change, diff: Diff, result: Mapping[str, Any]) -> str | None
         if change.kind == kinds.FOLDED and change.before
         else None
     )
-    products = change.after or [shared]
+    products = change.after or ([shared] if shared else [])
     candidates = [made.get(f"{_key(node.name)}:{node.op}") for node in products[:1] if node]
     candidates += [itself.get(_key(node.name)) for node in (*change.before, *change.after)]
     edges = controls if change.kind == kinds.PRUNED else inputs
