@@ -330,11 +330,15 @@ def test_a_step_past_the_event_cap_is_marked_partial(tmp_path, monkeypatch):
 
 
 def test_a_trace_that_would_take_too_much_memory_is_refused_unread(tmp_path, monkeypatch):
-    monkeypatch.setattr(profiler, "MAX_PROFILE_BYTES", 50_000)
-    function = loop_function(2000)
-    with pytest.warns(OpTraceWarning, match="past the limit"):
-        record(tmp_path, lambda step: function(X[:1, :1]) if step else tf.tanh(X), 2)
-    assert step_numbers(tmp_path) == [0]
+    limit = profiler.MAX_PROFILE_BYTES
+
+    def step(number):
+        monkeypatch.setattr(profiler, "MAX_PROFILE_BYTES", 100 if number == 1 else limit)
+        return tf.tanh(X)
+
+    with pytest.warns(OpTraceWarning, match="past the limit of 100"):
+        record(tmp_path, step, 3)
+    assert step_numbers(tmp_path) == [0, 2]
 
 
 def test_after_a_restart_the_newer_record_wins(tmp_path):
