@@ -100,45 +100,48 @@ def op_table(name, folder):
     )
 
 
-def first_node(name, folder):
-    """From a click on the tab to the first node drawn, each with a new server and page."""
-    ours, theirs = [], []
+def first_node(browser, logdir, plugin):
+    """Seconds from a click on the tab to the first node drawn, with a new server and page."""
+    with tensorboard(logdir, "--reload_interval", "600") as server:
+        eventually(lambda: server.request("data/runs")[2] != b"[]")
+        time.sleep(1)
+        tab = Tab(browser, server.url)
+        tab.page.goto(f"{server.url}/#timeseries&p.optrace.view=diff")
+        tab.page.wait_for_load_state("networkidle")
+        link = tab.page.locator(f".plugin-name[data-plugin-id={plugin}]")
+        link.wait_for()
+        started = time.perf_counter()
+        link.click()
+        if plugin == "optrace":
+            awaited = [tab.frame.locator(".box"), tab.frame.get_by_role("treegrid")]
+        else:
+            awaited = [tab.page.locator("tf-graph-scene g.node")]
+        # Playwright's own wait backs off to 500 ms, which would round both sides up.
+        eventually(lambda: all(each.count() for each in awaited), 120)
+        elapsed = time.perf_counter() - started
+        tab.page.close()
+        return elapsed
+
+
+def diff_in_the_page(folder):
+    plugins = {"ours": "optrace", "trace_export": "graphs", "summary.graph": "graphs"}
+    times = {name: [] for name in plugins}
     with chromium() as browser:
         for _ in range(ROUNDS):
-            for logdir, times in ((folder / "ours", ours), (folder / "graphs_tab", theirs)):
-                with tensorboard(logdir, "--reload_interval", "600") as server:
-                    plugin = "optrace" if times is ours else "graphs"
-                    eventually(lambda s=server: s.request("data/runs")[2] != b"[]")
-                    time.sleep(1)
-                    tab = Tab(browser, server.url)
-                    tab.page.goto(f"{server.url}/#timeseries&p.optrace.view=diff")
-                    tab.page.wait_for_load_state("networkidle")
-                    started = time.perf_counter()
-                    tab.page.locator(f".plugin-name[data-plugin-id={plugin}]").click()
-                    if times is ours:
-                        tab.frame.locator(".box").first.wait_for(timeout=120_000)
-                        tab.frame.get_by_role("treegrid").wait_for(timeout=120_000)
-                    else:
-                        tab.page.locator("tf-graph-scene g.node").first.wait_for(
-                            state="attached", timeout=120_000
-                        )
-                    times.append(time.perf_counter() - started)
-                    tab.page.close()
-    line(f"{name}: Graphs tab, to its first node", theirs, "s")
-    line(f"{name}: our diff, drawn and listed", ours, "s")
-    line(
-        f"{name}: our diff / Graphs tab",
-        ratios(ours, theirs),
-        "x",
-        0.25 if name == "resnet50" else None,
-    )
+            for name, plugin in plugins.items():
+                times[name].append(first_node(browser, folder / name, plugin))
+    ours = times.pop("ours")
+    line("resnet50: our diff, drawn and listed", ours, "s")
+    for name, theirs in times.items():
+        line(f"resnet50: Graphs tab on {name}, to its first node", theirs, "s")
+        line(f"resnet50: our diff / Graphs tab on {name}", ratios(ours, theirs), "x", 0.25)
 
 
 def main(folder):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for model in sorted(path.parent for path in Path(folder).glob("*/xprof")):
         op_table(model.name, model)
-    first_node("resnet50", Path(folder, "resnet50"))
+    diff_in_the_page(Path(folder, "resnet50"))
 
 
 if __name__ == "__main__":

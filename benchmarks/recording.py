@@ -206,11 +206,21 @@ def main(name, folder):
     logs = tb_optrace.load(folder / "ours")
     line(f"{name}: changed nodes explained", 100 * logs.diff()[0]["explained"], "%", at_least=99)
     line(f"{name}: op time with a known cost", 100 * logs.cost_coverage(), "%")
-    with tf.summary.create_file_writer(str(folder / "graphs_tab")).as_default():
-        held = (cell.cell_contents for cell in _cells(model.train_function))
-        traced = next(
-            f for f in held if hasattr(f, "python_function") and f.experimental_get_tracing_count()
-        )
+    if name == "resnet50":
+        for_the_graphs_tab(Loop(*models.build(name)), folder)
+
+
+def for_the_graphs_tab(loop, folder):
+    """Both ways to get a tf.function into it: the runtime's graphs, and the traced graph alone."""
+    tf.summary.trace_on(graph=True)
+    loop.step()
+    with tf.summary.create_file_writer(str(folder / "trace_export")).as_default():
+        tf.summary.trace_export("train", step=0)
+    held = (cell.cell_contents for cell in _cells(loop.model.train_function))
+    traced = next(
+        f for f in held if hasattr(f, "python_function") and f.experimental_get_tracing_count()
+    )
+    with tf.summary.create_file_writer(str(folder / "summary.graph")).as_default():
         tf.summary.graph(traced.get_concrete_function(next(loop.batches)).graph)
 
 

@@ -10,11 +10,9 @@ from typing import Any
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def to_json(data: Any, indent: int | None = None) -> str:
-    separators = None if indent else (",", ":")
-    return json.dumps(
-        data, allow_nan=False, check_circular=False, indent=indent, separators=separators
-    )
+def to_json(data: Any) -> str:
+    """All in ASCII, so that it is safe for any terminal."""
+    return json.dumps(data, allow_nan=False, check_circular=False, separators=(",", ":"))
 
 
 def to_csv(rows: Sequence[Mapping[str, Any]]) -> str:

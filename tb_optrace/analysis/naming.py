@@ -47,15 +47,13 @@ _OPTIMIZER = re.compile(
 
 
 def layer_of(op: Op) -> str:
-    if op.function == EAGER:
-        return EAGER_LAYER
-    return layer_of_name(op.name)
+    return EAGER_LAYER if op.function == EAGER else layer_of_name(op.name)
 
 
 def layer_of_name(name: str) -> str:
     plain = _ARITHMETIC_STAGE.sub("", name) if "Arithmetic" in name else name
     scope, _, last = plain.rpartition("/")
-    return _layer_of_scope(scope, last.startswith("_")) or NO_LAYER
+    return _layer_of_scope(scope, last[:1] == "_") or NO_LAYER
 
 
 @functools.lru_cache(maxsize=2**15)
@@ -90,17 +88,24 @@ def is_op_scope(part: str) -> bool:
 
 
 def phase_of(op: Op) -> str:
-    if op.role is Role.PIPELINE or op.type in INPUT_WAIT_TYPES:
-        return INPUT
-    if op.type.startswith(("ResourceApply", "ResourceSparseApply", "Apply", "SparseApply")):
-        return OPTIMIZER
-    if phase := phase_of_scope(op.name.rpartition("/")[0]):
+    always, by_default = _phases_of_type(op.type, op.role)
+    if phase := always or phase_of_scope(op.name.rpartition("/")[0]) or by_default:
         return phase
     # Autodiff adds up a tensor's gradients outside every scope.
-    is_gradient_sum = op.type == "AddN" and layer_of_name(op.name) == NO_LAYER
-    if is_gradient_sum or "Grad" in op.type.replace("StopGradient", "") or "Backprop" in op.type:
+    if op.type == "AddN" and layer_of_name(op.name) == NO_LAYER:
         return BACKWARD
     return UNKNOWN if op.function == EAGER or op.name == NOT_CREDITED else FORWARD
+
+
+@functools.lru_cache(maxsize=2**12)
+def _phases_of_type(op_type: str, role: Role) -> tuple[str, str]:
+    """The phase that it has in any scope, and the one that it has where the scope tells none."""
+    if role is Role.PIPELINE or op_type in INPUT_WAIT_TYPES:
+        return INPUT, ""
+    if op_type.startswith(("ResourceApply", "ResourceSparseApply", "Apply", "SparseApply")):
+        return OPTIMIZER, ""
+    is_gradient = "Grad" in op_type.replace("StopGradient", "") or "Backprop" in op_type
+    return "", BACKWARD if is_gradient else ""
 
 
 @functools.lru_cache(maxsize=2**15)

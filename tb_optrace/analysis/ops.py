@@ -1,25 +1,17 @@
-"""The op table: what ran in some steps, by op or by group."""
+"""What ran in some steps, and the filters and groups of the op table's rows."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tb_optrace.analysis.naming import layer_of, phase_of
 from tb_optrace.model.step import Ints, Op, OpTable, Role
 from tb_optrace.model.totals import Totals
 
 Row = dict[str, Any]
 GROUPINGS = ("op", "type", "layer", "phase", "device")
-# Looking a member up on an enum is slow, and a table does it for each of its many rows.
-_OP, _KERNEL, _LAUNCH, _COPY, _PIPELINE = (
-    Role.OP,
-    Role.KERNEL,
-    Role.LAUNCH,
-    Role.COPY,
-    Role.PIPELINE,
-)
 
 
 class Use(NamedTuple):
@@ -76,63 +68,9 @@ class Usage:
 
     def unmeasured_devices(self) -> set[str]:
         """Devices that were handed ops, but reported no events of their own."""
-        launched = {op.device for op in self.uses if op.role is _LAUNCH}
-        return launched and launched - {
-            op.device for op in self.uses if op.role in (_KERNEL, _COPY)
-        }
-
-
-def op_rows(usage: Usage, cost_of: Callable[[Op], Cost] | None = None) -> list[Row]:
-    """A row for each op, most time first. Containers and our own ops are left out."""
-    members: dict[tuple[str, str, str, str, bool], list[tuple[Op, Use]]] = {}
-    for pair in usage.uses.items():
-        function, name, op_type, device, role = pair[0][:5]
-        if role <= _PIPELINE:
-            members.setdefault((name, op_type, function, device, role is _PIPELINE), []).append(
-                pair
-            )
-    unmeasured = usage.unmeasured_devices()
-    rows = [_op_row(uses, unmeasured, cost_of) for uses in members.values()]
-    return _finished(rows, sum(row["total_us"] or 0 for row in rows))
-
-
-def _op_row(
-    uses: list[tuple[Op, Use]], unmeasured: set[str], cost_of: Callable[[Op], Cost] | None
-) -> Row:
-    first = uses[0][0]
-    ns: dict[Role, int] = {}
-    for op, use in uses:
-        ns[op.role] = ns.get(op.role, 0) + use.self_ns
-    # An op may launch many kernels; it still ran once.
-    if len(ns) > 1:
-        role = _LAUNCH if _LAUNCH in ns else min(ns)
-        uses = [pair for pair in uses if pair[0].role is role]
-    is_pipeline = first.role is _PIPELINE
-    is_measured = not is_pipeline and first.device not in unmeasured
-    count = 0
-    flops: int | None = 0
-    moved: int | None = 0
-    for op, (events, _) in uses:
-        count += events
-        each_flops, each_moved = cost_of(op) if cost_of and not is_pipeline else (None, None)
-        flops = None if flops is None or each_flops is None else flops + each_flops * events
-        moved = None if moved is None or each_moved is None else moved + each_moved * events
-    return {
-        "name": first.name,
-        "type": first.type,
-        "device": first.device,
-        "layer": layer_of(first),
-        "phase": phase_of(first),
-        "function": first.function or None,
-        "pipeline": is_pipeline,
-        "count": count,
-        "total_us": (ns.get(_OP, 0) + ns.get(_KERNEL, 0)) / 1000 if is_measured else None,
-        "launch_us": ns[_LAUNCH] / 1000 if _LAUNCH in ns else None,
-        "copy_us": ns[_COPY] / 1000 if _COPY in ns else None,
-        "pipeline_us": ns[_PIPELINE] / 1000 if is_pipeline else None,
-        "flops": flops,
-        "bytes": moved,
-    }
+        seen = set(map(attrgetter("device", "role"), self.uses))
+        launched = {device for device, role in seen if role is Role.LAUNCH}
+        return launched - {device for device, role in seen if role in (Role.KERNEL, Role.COPY)}
 
 
 def known_sum(times: Iterable[float | None]) -> float | None:
@@ -177,16 +115,6 @@ def group_rows(rows: list[Row], by: str) -> list[Row]:
         group["mean_us"] = _mean(group)
         groups.append(group)
     return sorted(groups, key=_most_time_first)
-
-
-def _finished(rows: list[Row], all_us: float) -> list[Row]:
-    for row in rows:
-        total = row["total_us"]
-        row["mean_us"] = _mean(row)
-        row["share"] = total / all_us if total is not None and all_us else None
-        row["flops_per_s"] = _rate(row["flops"], total)
-        row["bytes_per_s"] = _rate(row["bytes"], total)
-    return sorted(rows, key=_most_time_first)
 
 
 def _mean(row: Row) -> float | None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from tb_optrace.analysis.fallbacks import fallbacks, requested_device
 from tb_optrace.analysis.naming import replica_of
-from tb_optrace.analysis.ops import Row, Usage, group_rows, known_sum, op_rows
+from tb_optrace.analysis.op_table import op_rows
+from tb_optrace.analysis.ops import Row, Usage, group_rows, known_sum
 from tb_optrace.analysis.transfers import transfers
 from tb_optrace.model.graph import Graphs
 from tb_optrace.model.names import (

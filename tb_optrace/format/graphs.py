@@ -1,7 +1,10 @@
 """Graphs and log entries to and from their records."""
 
+import contextlib
 import dataclasses
 import json
+from collections.abc import Iterator
+from functools import cached_property
 
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.graph_pb2 import GraphDef
@@ -36,24 +39,48 @@ def encode_graphs(graphs: Graphs) -> bytes:
     return envelope.seal(record)
 
 
-def decode_graphs(payload: bytes) -> Graphs:
-    record = envelope.unseal(payload, pb.Graphs)
-    stacks = [tuple(map(Frame, s.files, s.lines, s.functions)) for s in record.stacks]
-    try:
-        return Graphs(
-            before=GraphDef.FromString(record.before),
-            after=GraphDef.FromString(record.after),
-            partitions=[GraphDef.FromString(part) for part in record.partitions],
-            roots=list(record.roots),
-            stacks={
+def decode_graphs(payload: bytes) -> "StoredGraphs":
+    return StoredGraphs(envelope.unseal(payload, pb.Graphs))
+
+
+class StoredGraphs(Graphs):
+    """Most questions are about what ran, so the written graph is parsed when first needed."""
+
+    def __init__(self, record: pb.Graphs) -> None:
+        self._record, after_bytes = record, record.after
+        parts = list(record.partitions)
+        self.serialized_size = len(record.before) + len(after_bytes) + sum(map(len, parts))
+        with _malformed_graph():
+            self.after = GraphDef.FromString(after_bytes)
+            # On one device, the only partition is the optimized graph.
+            self.partitions = [
+                self.after if part == after_bytes else GraphDef.FromString(part) for part in parts
+            ]
+            self.environment = dict(json.loads(record.environment or "{}"))
+        self.roots = list(record.roots)
+
+    @cached_property
+    def before(self) -> GraphDef:
+        with _malformed_graph():
+            return GraphDef.FromString(self._record.before)
+
+    @cached_property
+    def stacks(self) -> dict[str, dict[str, Stack]]:  # type: ignore[override]
+        stacks = [tuple(map(Frame, s.files, s.lines, s.functions)) for s in self._record.stacks]
+        with _malformed_graph():
+            return {
                 group.function: {
                     node: stacks[index]
                     for node, index in zip(group.nodes, group.stacks, strict=True)
                 }
-                for group in record.node_stacks
-            },
-            environment=dict(json.loads(record.environment or "{}")),
-        )
+                for group in self._record.node_stacks
+            }
+
+
+@contextlib.contextmanager
+def _malformed_graph() -> Iterator[None]:
+    try:
+        yield
     except (DecodeError, IndexError, TypeError, ValueError) as error:
         raise RecordError("its graph is malformed") from error
 

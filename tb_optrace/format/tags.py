@@ -45,6 +45,8 @@ def own_directory(writer: str = "") -> str:
 
 def run_of(directory: str) -> str:
     """The run that a folder belongs to: its parent, if it is one of our own."""
+    # A folder's name need not be UTF-8, but a run's name travels in JSON and URLs.
+    directory = directory.encode(errors="replace").decode()
     parent, _, last = directory.replace("\\", "/").rpartition("/")
     if last.partition("@")[0] == _OWN_DIRECTORY:
         return parent or "."

@@ -30,16 +30,19 @@ def leading_values(tensor: TensorProto) -> NDArray[np.generic] | None:
     """The elements in order, without repeats of the last; None for a type that we cannot read."""
     if tensor.dtype not in _LAYOUTS:
         return None
-    field, layout = _LAYOUTS[tensor.dtype]
-    if content := tensor.tensor_content:
-        values = np.frombuffer(content, layout, len(content) // np.dtype(layout).itemsize)
-    else:
-        values = np.array(getattr(tensor, field)[:]).astype(layout)
+    values = _stored_values(tensor)
     if len(values) <= 1:
-        return values if len(values) else np.zeros(1, layout)
+        return values if len(values) else np.zeros(1, values.dtype)
     bits = values.view(f"u{values.itemsize}")
     differing = np.flatnonzero(bits != bits[-1])
     return values[: differing[-1] + 2 if len(differing) else 1]
+
+
+def _stored_values(tensor: TensorProto) -> NDArray[np.generic]:
+    field, layout = _LAYOUTS[tensor.dtype]
+    if content := tensor.tensor_content:
+        return np.frombuffer(content, layout, len(content) // np.dtype(layout).itemsize)
+    return np.array(getattr(tensor, field)[:]).astype(layout)
 
 
 def set_uniform(tensor: TensorProto, value: NDArray[np.generic]) -> None:
@@ -61,8 +64,8 @@ def shape_of(tensor: TensorProto) -> list[int]:
 
 def integers(tensor: TensorProto) -> list[int] | None:
     """The elements of a small index tensor, such as a shape or a list of axes."""
-    values, size = leading_values(tensor), math.prod(shape_of(tensor))
-    if values is None or tensor.dtype not in _INDEX_TYPES or not 0 <= size <= _MAX_INDEX_ELEMENTS:
+    size = math.prod(shape_of(tensor))
+    if tensor.dtype not in _INDEX_TYPES or not 0 <= size <= _MAX_INDEX_ELEMENTS:
         return None
-    listed: list[int] = values.tolist()
+    listed: list[int] = _stored_values(tensor).tolist() or [0]
     return (listed + listed[-1:] * size)[:size]

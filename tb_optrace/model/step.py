@@ -1,9 +1,10 @@
 """A traced step: a table of what ran, and its events as NumPy columns."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -67,17 +68,20 @@ class OpTable:
 
     @cached_property
     def roles(self) -> Ints:
-        return np.fromiter((op.role for op in self.ops), np.int64, len(self.ops))
+        return np.fromiter(map(attrgetter("role"), self.ops), np.int64, len(self.ops))
 
     @cached_property
     def waits_for_input(self) -> NDArray[np.bool_]:
-        return np.fromiter((op.type in INPUT_WAIT_TYPES for op in self.ops), bool, len(self.ops))
+        return self._has_type(INPUT_WAIT_TYPES.__contains__)
 
     @cached_property
     def collectives(self) -> NDArray[np.bool_]:
-        return np.fromiter(
-            (op.type.startswith(_COLLECTIVES) for op in self.ops), bool, len(self.ops)
-        )
+        return self._has_type(lambda op_type: op_type.startswith(_COLLECTIVES))
+
+    def _has_type(self, is_wanted: Callable[[str], bool]) -> NDArray[np.bool_]:
+        types = list(map(attrgetter("type"), self.ops))
+        wanted = set(filter(is_wanted, set(types)))
+        return np.fromiter(map(wanted.__contains__, types), bool, len(types))
 
 
 class Span(NamedTuple):

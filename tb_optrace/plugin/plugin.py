@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from tensorboard import errors, plugin_util
 from tensorboard.backend import http_util
 from tensorboard.plugins import base_plugin
@@ -19,10 +20,13 @@ from tb_optrace.store.cache import Cache
 from tb_optrace.store.provider import ProviderSource
 from tb_optrace.store.source import SESSION_STEP, TRACE_EXPORTS
 from tb_optrace.store.store import Store
-from tb_optrace.table_text import to_csv, to_json
+from tb_optrace.table_text import to_csv
 
 _STATIC = Path(__file__).parent / "static"
 _SCRIPTS = ("index.js", "layout-worker.js")
+
+# The standard library's encoder would take a third of a large op table's time.
+encode_json = msgspec.json.Encoder(enc_hook=lambda number: number.item()).encode
 
 
 class OpTracePlugin(base_plugin.TBPlugin):
@@ -45,13 +49,13 @@ class OpTracePlugin(base_plugin.TBPlugin):
     def get_plugin_apps(self) -> dict[str, Any]:
         apps = {f"/static/{name}": _script(name) for name in _SCRIPTS}
         for name, answer in ROUTES.items():
-            apps[f"/{name}"] = self._route(answer, to_json, "application/json")
+            apps[f"/{name}"] = self._route(answer, encode_json, "application/json")
         for name, rows in DOWNLOADS.items():
             apps[f"/{name}.csv"] = self._route(rows, to_csv, "text/csv")
         return apps
 
     def _route(
-        self, answer: Callable[[Params], Any], as_text: Callable[[Any], str], content_type: str
+        self, answer: Callable[[Params], Any], encode: Callable[[Any], object], content_type: str
     ) -> Any:
         @Request.application
         def app(request: Request) -> Any:
@@ -60,7 +64,7 @@ class OpTracePlugin(base_plugin.TBPlugin):
             store = Store(ProviderSource(self._provider, context, experiment), self._cache)
             try:
                 with collector_paused():
-                    text = as_text(answer(Params(request.args, store, self._replays)))
+                    text = encode(answer(Params(request.args, store, self._replays)))
             except NotFoundError as error:
                 raise errors.NotFoundError(str(error)) from error
             except OpTraceError as error:

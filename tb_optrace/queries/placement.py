@@ -3,7 +3,8 @@
 from tb_optrace.analysis import kernels
 from tb_optrace.analysis import placement as analysis
 from tb_optrace.analysis.fallbacks import forecast
-from tb_optrace.analysis.ops import Row, op_rows
+from tb_optrace.analysis.op_table import op_rows
+from tb_optrace.analysis.ops import Row
 from tb_optrace.analysis.workers import straggler, worker_rows
 from tb_optrace.errors import OpTraceError
 from tb_optrace.model.graph import GraphEntry, Graphs

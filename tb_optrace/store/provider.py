@@ -1,8 +1,8 @@
 """Points from TensorBoard's data provider, whichever loader is behind it."""
 
-from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 import grpc
 from tensorboard import errors
@@ -13,8 +13,12 @@ from tb_optrace.store.source import PLUGINS, Point
 
 # 0 would mean "no points" here, although it means "all" in --samples_per_plugin.
 _ALL_POINTS = 2**31 - 1
-# The fast loader's reply to a lone read waits 40 ms for a TCP acknowledgement. Many at once do not.
 _readers = ThreadPoolExecutor(32, "optrace-reader")
+# The fast loader holds the end of a reply until TCP acknowledges its start, and on a quiet
+# connection that takes 40 ms. Any other request carries the acknowledgement at once.
+_NUDGE_AFTER_SECONDS = (0.002, 0.003, 0.01)
+
+T = TypeVar("T")
 
 
 class ProviderSource:
@@ -23,21 +27,23 @@ class ProviderSource:
         self._fetching: dict[Point, Future[bytes]] = {}
 
     def directories(self) -> list[str]:
-        runs = self._provider.list_runs(self._context, experiment_id=self._experiment)
-        return [run.run_name for run in runs]
+        return [run.run_name for run in self._result(self._ask(self._provider.list_runs))]
 
     def points(self, directories: Iterable[str]) -> list[Point]:
         wanted = RunTagFilter(runs=list(directories))
-        return [
-            Point(run, plugin, tag, datum.step, datum.wall_time, datum.values[0].blob_key)
-            for plugin in PLUGINS
-            for run, series in self._provider.read_blob_sequences(
-                self._context,
-                experiment_id=self._experiment,
+        replies = {
+            plugin: self._ask(
+                self._provider.read_blob_sequences,
                 plugin_name=plugin,
                 downsample=_ALL_POINTS,
                 run_tag_filter=wanted,
-            ).items()
+            )
+            for plugin in PLUGINS
+        }
+        return [
+            Point(run, plugin, tag, datum.step, datum.wall_time, datum.values[0].blob_key)
+            for plugin, reply in replies.items()
+            for run, series in self._result(reply).items()
             for tag, data in series.items()
             for datum in data
             if datum.values
@@ -49,8 +55,18 @@ class ProviderSource:
                 self._fetching[point] = _readers.submit(self._fetch, point)
 
     def read(self, point: Point) -> bytes:
-        fetching = self._fetching.pop(point, None)
-        return fetching.result() if fetching else self._fetch(point)
+        self.prefetch([point])
+        return self._result(self._fetching.pop(point))
+
+    def _result(self, reply: Future[T]) -> T:
+        for seconds in _NUDGE_AFTER_SECONDS:
+            if reply.done() or wait([reply], seconds).done:
+                break
+            self._ask(self._provider.experiment_metadata)
+        return reply.result()
+
+    def _ask(self, method: Callable[..., T], **arguments: object) -> Future[T]:
+        return _readers.submit(method, self._context, experiment_id=self._experiment, **arguments)
 
     def _fetch(self, point: Point) -> bytes:
         try:

@@ -23,6 +23,7 @@ from tb_optrace.store.source import SESSION_STEP, Point, Source
 # Measured sizes in memory, for the cache's budget.
 _BYTES_PER_OP = 700
 _BYTES_PER_NODE = 1500
+_GRAPH_GROWTH = 8
 _WINDOW = 64
 _EARLY_BLOBS = 8
 
@@ -97,7 +98,9 @@ class Store:
             for entry, graphs in self.foreign_graphs(recording):
                 if entry.key == key:
                     return graphs
-        return self._shared(recording, key, decode_graphs, _graphs_size)
+        return self._shared(
+            recording, key, decode_graphs, lambda graphs: _GRAPH_GROWTH * graphs.serialized_size
+        )
 
     def foreign_graphs(self, recording: Recording) -> list[foreign.Found]:
         points = foreign.graph_points(recording)

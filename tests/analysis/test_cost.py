@@ -95,8 +95,10 @@ CASES = {
     "mean": (lambda x: tf.reduce_mean(x, -1, name="it"), [IMAGE], 648, 648 + 1 + 162),
     "softmax": (lambda x: raw.Softmax(logits=x, name="it"), [ones(3, 5)], 75, 30),
     "transpose": (lambda x: tf.transpose(x, [1, 0], name="it"), [ones(3, 5)], 0, 30),
+    "pad": (lambda x: tf.pad(x, [[1, 0], [2, 2]], name="it"), [ones(3, 5)], 0, 15 + 4 + 36),
+    "slice": (lambda x: tf.slice(x, [1, 1], [2, -1], name="it"), [ones(3, 5)], 0, 2 * 8),
 }
-WITHOUT_TENSORFLOWS_COUNT = {"einsum", "transpose"}
+WITHOUT_TENSORFLOWS_COUNT = {"einsum", "transpose", "pad", "slice"}
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -89,7 +89,8 @@ def test_graphs_survive():
     written = Graphs(
         graph, graph, [graph], ["b"], {"": {"b": (Frame("f.py", 3, "g"),)}}, {"jit": ""}
     )
-    assert vars(graphs.decode_graphs(graphs.encode_graphs(written))) == vars(written)
+    read = graphs.decode_graphs(graphs.encode_graphs(written))
+    assert {name: getattr(read, name) for name in vars(written)} == vars(written)
 
 
 def test_a_further_step_does_not_repeat_the_names():

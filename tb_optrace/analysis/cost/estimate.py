@@ -14,6 +14,7 @@ from tb_optrace.model.step import Op, Role
 
 UNKNOWN = Cost(None, None)
 ENTRY_POINT_GROUP = "tb_optrace_costs"
+_COPY = Role.COPY  # Slow to look up for each of many ops.
 _ONEDNN = re.compile(r"^_Mkl(?:Native)?(Fused)?")
 
 
@@ -32,7 +33,7 @@ class Estimator:
 
     def cost(self, op: Op) -> Cost:
         # One kernel is a part of its op, or several ops at once, and an eager op has no shapes.
-        if op.kernel or op.function == EAGER or op.role is Role.COPY:
+        if op.kernel or op.function == EAGER or op.role is _COPY:
             return UNKNOWN
         if (known := self._by_shapes.get((op.type, op.shapes))) is not None:
             return known
@@ -51,6 +52,11 @@ class Estimator:
 
 def coverage(rows: list[Row]) -> float | None:
     """The share of op time whose FLOPs are known."""
-    total_us = sum(row["total_us"] or 0 for row in rows)
-    known_us = sum(row["total_us"] or 0 for row in rows if row["flops"] is not None)
+    known_us = unknown_us = 0.0
+    for row in rows:
+        if row["flops"] is None:
+            unknown_us += row["total_us"] or 0
+        else:
+            known_us += row["total_us"] or 0
+    total_us = known_us + unknown_us
     return known_us / total_us if total_us else None

@@ -107,6 +107,28 @@ def _tile(op: Operands) -> Cost:
         return _expanded(op)
 
 
+def _pad(op: Operands) -> Cost:
+    source = op.input(0)
+    try:
+        sides = op.constant(1)
+    except UnknownError:
+        return _expanded(op)
+    sizes = zip(source.shape, sides[::2], sides[1::2], strict=True)
+    return Cost(0, moved(op, math.prod(map(sum, sizes)), source))
+
+
+def _slice(op: Operands) -> Cost:
+    source = op.input(0)
+    try:
+        sizes = op.constant(2)
+        if -1 in sizes:  # To the end of that axis.
+            axes = zip(sizes, source.shape, op.constant(1), strict=True)
+            sizes = [whole - start if size == -1 else size for size, whole, start in axes]
+    except UnknownError:
+        return _selected(op)
+    return Cost(0, 2 * math.prod(sizes) * source.item_bytes)
+
+
 def _expanded(op: Operands) -> Cost:
     """Reads its inputs and writes an output whose shape only the graph knows."""
     try:
@@ -189,8 +211,10 @@ _for(
 )
 _for("RandomUniform StatelessRandomUniform StatelessRandomUniformV2", _random)
 _for("Tile", _tile)
-_for("BroadcastTo Fill Pad PadV2 MirrorPad StridedSliceGrad OneHot", _expanded)
-_for("Slice StridedSlice GatherV2 GatherNd ResourceGather", _selected)
+_for("Pad PadV2 MirrorPad", _pad)
+_for("Slice", _slice)
+_for("BroadcastTo Fill StridedSliceGrad OneHot", _expanded)
+_for("StridedSlice GatherV2 GatherNd ResourceGather", _selected)
 # These pass a buffer or a handle on, or read only its shape.
 _for(
     "Reshape Squeeze ExpandDims Bitcast Identity IdentityN StopGradient ReadVariableOp Const NoOp "
