@@ -19,7 +19,7 @@ from benchmarks.recording import Loop, size
 from benchmarks.report import line, ratios
 from tb_optrace.capture.values import log
 
-ROUNDS, STEPS = 5, 8
+ROUNDS, STEPS = 11, 8
 
 
 def block(loop, callback=None, finish=lambda: None):

@@ -19,11 +19,11 @@ _WINDOW_LOG = 25
 M = TypeVar("M", bound=Message)
 
 
-def seal(message: Message) -> bytes:
+def seal(message: Message, level: int = _LEVEL) -> bytes:
     body = message.SerializeToString(deterministic=True)
     _check_size(len(body))
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        _LEVEL,
+        level,
         source_size=len(body),
         window_log=min(_WINDOW_LOG, max(10, len(body).bit_length())),
         write_checksum=True,

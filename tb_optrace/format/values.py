@@ -13,6 +13,8 @@ from tb_optrace.model.values import StepValues, TensorTable, ValuesPart, Watched
 
 _TABLE_COLUMNS = ("nodes", "ports", "types", "dtypes", "replicas", "slots")
 _COUNTS = (model.RUNS, model.ELEMENTS, model.NANS, model.INFS, model.ZEROS, model.FIRST_BAD_RUN)
+# This is packed on the training thread, and more effort saves next to nothing on floats.
+_QUICK_LEVEL = 1
 _NARROW = np.finfo(np.float32)
 
 
@@ -40,7 +42,7 @@ def encode_values(values: StepValues, key_of: Callable[[TensorTable], str]) -> b
         mean = stats[:, model.SUM] / np.maximum(finite, 1)
         norm = np.sqrt(stats[:, model.SQUARES])
         ranges = np.array([stats[:, model.LEAST], -stats[:, model.NEGATED_GREATEST], mean, norm])
-        is_wide = any(t.dtype == "float64" for t in table.tensors) or bool(
+        is_wide = table.has_float64 or bool(
             (np.abs(ranges[np.isfinite(ranges)]) > _NARROW.max).any()
         )
         bits = ranges.view(np.int64) if is_wide else ranges.astype(np.float32).view(np.int32)
@@ -55,7 +57,7 @@ def encode_values(values: StepValues, key_of: Callable[[TensorTable], str]) -> b
                 for slot, value in kept.items()
             ],
         )
-    return envelope.seal(record)
+    return envelope.seal(record, _QUICK_LEVEL)
 
 
 def decode_values(

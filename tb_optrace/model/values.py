@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,10 @@ class TensorTable:
     tensors: Sequence[WatchedTensor]
     function: str = ""
     graph_key: str = ""
+
+    @cached_property
+    def has_float64(self) -> bool:
+        return any(tensor.dtype == "float64" for tensor in self.tensors)
 
 
 class ValuesPart(NamedTuple):

@@ -15,9 +15,9 @@ def tensors_of(logdir, function, *args):
     return named(record(logdir, lambda _: function(*args), 1).values()["tensors"])
 
 
-@both_modes
+@pytest.mark.parametrize("mode", ["graph", "xla", "unknown shapes"])
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
-def test_statistics_equal_numpys(tmp_path, compiles, dtype):
+def test_statistics_equal_numpys(tmp_path, mode, dtype):
     random = np.random.default_rng(0)
     arrays = {
         "large": np.maximum(random.normal(size=(100, 100)), -0.5).round(1),
@@ -25,11 +25,15 @@ def test_statistics_equal_numpys(tmp_path, compiles, dtype):
         "twin": [1.0, np.nan, -np.inf],
         "huge": [6e4 if dtype == "float16" else 3e30, 1.0],
         "tiny": [1e-4 if dtype == "float16" else 1e-30] * 4,
+        "beside_tiny": [1.0, 0.0, 2.0, 0.0],
+        "vanishing": np.arange(5000) * (0 if dtype == "float16" else 1e-28),
         "empty": np.zeros((0, 3)),
     }
     given = {name: tf.cast(np.array(array), dtype) for name, array in arrays.items()}
     function = tf.function(
-        lambda xs: [tf.negative(x, name=name) for name, x in xs.items()], jit_compile=compiles
+        lambda xs: [tf.negative(x, name=name) for name, x in xs.items()],
+        [dict.fromkeys(given, tf.TensorSpec(None, dtype))] if mode == "unknown shapes" else None,
+        jit_compile=mode == "xla",
     )
     rows = tensors_of(tmp_path, watch(function), given)
 

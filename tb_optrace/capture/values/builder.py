@@ -72,14 +72,21 @@ class Builder:
         tiled = self.node("Tile", [row, self._indices(slots, 1)], T=STATS, Tmultiples=_INT)
         return f"{tiled.name}:output:0"
 
-    def measure(self, tensors: Sequence[str], dtype: int, device: str, is_compiled: bool) -> str:
+    def measure(
+        self, tensors: Sequence[str], dtype: int, size: int | None, device: str, is_compiled: bool
+    ) -> str:
         """A row of statistics for each of some tensors of one shape."""
         packed = tensors[0]
         if len(tensors) > 1:
             packed = f"{self.node('Pack', tensors, device, T=dtype, N=len(tensors)).name}:output:0"
         shape = self._indices(len(tensors), -1)
         rows = self.node("Reshape", [packed, shape], device, T=dtype, Tshape=_INT)
-        reducer = statistics.reducer(dtype, is_compiled, len(tensors) == 1 and not is_compiled)
+        if is_compiled:
+            reducer = statistics.thorough_reducer(dtype)
+        else:
+            # Each size gets a function, which pays only where tensors are not measured together.
+            is_single = len(tensors) == 1
+            reducer = statistics.quick_reducer(dtype, is_single, size if is_single else None)
         return self._call(reducer, [f"{rows.name}:output:0"], device)
 
     def merge(self, earlier: str, later: str) -> str:

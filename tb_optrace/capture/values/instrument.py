@@ -30,7 +30,7 @@ _SAME_ELEMENTS = frozenset(
     {"Identity", "Reshape", "Squeeze", "ExpandDims", "StopGradient", "Transpose", "EnsureShape"}
 )
 # Up to this size, copying a tensor to measure it with others costs less than its own ops.
-_MAX_PACKED_ELEMENTS = 2048
+_MAX_PACKED_ELEMENTS = 4096
 _MAX_PACKED_TENSORS = 256
 
 
@@ -128,22 +128,21 @@ class Instrumenter:
         parts: list[str],
     ) -> dict[str, int]:
         """Returns the slot of each measured tensor, by its reference."""
-        groups: dict[object, list[str]] = {}
+        groups: dict[tuple[int, int | None, str, object], list[str]] = {}
         sources: dict[str, str] = {}
         for name, op, device, source, output in found:
             if not self._wants(name, op):
                 continue
             sources[output.reference] = sources.get(source, output.reference)
             if source not in sources:
-                size = math.prod(output.shape) if output.shape is not None else 0
-                alike = output.shape if 0 < size <= _MAX_PACKED_ELEMENTS else output.reference
-                groups.setdefault((output.dtype, device, alike), []).append(output.reference)
+                size = None if output.shape is None else math.prod(output.shape)
+                alike = output.shape if size and size <= _MAX_PACKED_ELEMENTS else output.reference
+                groups.setdefault((output.dtype, size, device, alike), []).append(output.reference)
         slots: dict[str, int] = {}
-        for key, references in groups.items():
-            assert isinstance(key, tuple)
+        for (dtype, size, device, _), references in groups.items():
             for start in range(0, len(references), _MAX_PACKED_TENSORS):
                 packed = references[start : start + _MAX_PACKED_TENSORS]
-                parts.append(builder.measure(packed, key[0], key[1], is_compiled))
+                parts.append(builder.measure(packed, dtype, size, device, is_compiled))
                 slots.update({reference: slot for slot, reference in enumerate(packed, len(slots))})
         return {reference: slots[source] for reference, source in sources.items()}
 

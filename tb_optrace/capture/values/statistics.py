@@ -1,6 +1,7 @@
 """The TensorFlow ops that reduce tensors to rows of statistics. See model/values.py."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from tb_optrace.model.names import OWN_SCOPE
 STATS_TYPE = tf.float64
 _STATS_SPEC = tf.TensorSpec([None, model.COLUMNS], STATS_TYPE)
 _LEAST_SQUARES = 1e-25
+_EXACT_COUNTS = 2**24
 _IS_ADDED = np.arange(model.COLUMNS) < model.LEAST
+_IS_SQUARES = np.arange(model.COLUMNS) == model.SQUARES
 _IS_FIRST_BAD = np.arange(model.COLUMNS) == model.FIRST_BAD_RUN
 
 
@@ -42,42 +45,47 @@ def thorough(rows: Any) -> Any:
     return tf.stack([tf.cast(column, STATS_TYPE) for column in columns], 1)
 
 
-def quick(rows: Any, is_single: bool) -> Any:
+def quick(rows: Any) -> Any:
     """The same in a few vectorized passes, which turns to `thorough` only if it has to.
 
     It runs for hundreds of tensors a step, so the number of its ops matters as much as their size.
     """
-    wide = _widened(rows)
+    wide, (count, size) = _widened(rows), rows.shape
+    axis = None if count == 1 else 1
 
     def half_squares(matrix: Any) -> Any:
-        return tf.nn.l2_loss(matrix) if is_single else tf.reduce_sum(tf.square(matrix), 1) / 2
+        return tf.nn.l2_loss(matrix) if count == 1 else tf.reduce_sum(tf.square(matrix), 1) / 2
 
-    axis, halved = None if is_single else 1, half_squares(wide)
-    elements = tf.cast(tf.size(rows, tf.int64) if is_single else tf.shape(rows)[1], wide.dtype)
     # Squares that overflowed or underflowed, and counts past float32's integers, would be wrong.
-    is_sound = tf.clip_by_value(halved, _LEAST_SQUARES, wide.dtype.max) == halved
-    is_sound = (is_sound & (elements < 2.0**24)) if is_single else tf.reduce_all(is_sound)
+    halved = half_squares(wide)
+    limits = {"clip_value_min": _LEAST_SQUARES, "clip_value_max": float(wide.dtype.max)}
+    is_sound = tf.raw_ops.ClipByValue(t=halved, **limits) == halved
+    elements, is_countable = size, None
+    if size is None:
+        elements = tf.cast(tf.shape(rows, tf.int64)[1], wide.dtype)
+        is_countable = elements < _EXACT_COUNTS
 
     def assembled() -> Any:
-        one = tf.ones_like(halved)
-        # Dividing is vectorized, unlike Sign and the cast of a comparison.
-        half_zeros = elements / 2 - half_squares(tf.math.divide_no_nan(wide, wide))
-        sums = [
-            one,
-            one * elements,
-            0 * one,
-            0 * one,
-            half_zeros,
-            tf.reduce_sum(wide, axis),
-            halved,
-        ]
+        one = 1.0 if count == 1 else tf.ones_like(halved)
+        half_zeros = elements / 2 - half_squares(tf.sign(wide))
+        counts = [one, one * elements, 0 * one, 0 * one, half_zeros]
         extremes = [tf.reduce_min(wide, axis), tf.reduce_max(wide, axis), np.inf * one]
-        columns = tf.cast(tf.stack([*sums, *extremes], -1), STATS_TYPE)
-        return columns * np.array([[1.0, 1, 1, 1, 2, 1, 2, 1, -1, 1]])
+        columns = tf.stack([*counts, tf.reduce_sum(wide, axis), halved, *extremes], -1)
+        return tf.cast(columns, STATS_TYPE) * np.array([[1.0, 1, 1, 1, 2, 1, 2, 1, -1, 1]])
+
+    def faint() -> Any:
+        """Zeros and vanishing gradients are common, and only their squares need more bits."""
+        squares = 2 * half_squares(tf.cast(wide, STATS_TYPE))
+        return tf.where(_IS_SQUARES, tf.reshape(squares, [-1, 1]), assembled())
+
+    def when(are_true: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        is_true = are_true if count == 1 else tf.reduce_all(are_true)
+        return tf.cond(is_true if size is not None else is_true & is_countable, then, otherwise)
 
     # As a call, the thorough ops cost nothing when they are skipped.
-    return tf.cond(
-        is_sound, assembled, lambda: reducer(rows.dtype.as_datatype_enum, True, False)(rows)
+    call = thorough_reducer(rows.dtype.as_datatype_enum)
+    return when(
+        is_sound, assembled, lambda: when(tf.math.is_finite(halved), faint, lambda: call(rows))
     )
 
 
@@ -87,13 +95,25 @@ def merge(earlier: Any, later: Any) -> Any:
 
 
 @functools.cache
-def reducer(dtype: int, is_compiled: bool, is_single: bool) -> Any:
-    """A ConcreteFunction from a matrix to its statistics. XLA fuses the thorough passes."""
+def thorough_reducer(dtype: int) -> Any:
+    """A ConcreteFunction from a matrix to its statistics. XLA fuses its passes."""
 
     def reduce(rows: Any) -> Any:
-        return thorough(rows) if is_compiled else quick(rows, is_single)
+        return thorough(rows)
 
     return _traced(reduce, tf.TensorSpec([None, None], tf.as_dtype(dtype)))
+
+
+@functools.cache
+def quick_reducer(dtype: int, is_single: bool, size: int | None) -> Any:
+    """The same outside XLA. `size` is that of a row, if it is known."""
+    if size is not None and size >= _EXACT_COUNTS:
+        return thorough_reducer(dtype)
+
+    def reduce(rows: Any) -> Any:
+        return quick(rows)
+
+    return _traced(reduce, tf.TensorSpec([1 if is_single else None, size], tf.as_dtype(dtype)))
 
 
 @functools.cache
