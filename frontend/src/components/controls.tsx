@@ -100,7 +100,11 @@ export function CloseButton({ label, onClick }: { label: string; onClick(): void
 export function Download(props: { route: string; params: Params; children?: string }) {
   return (
     <a class="button trailing" href={routeUrl(props.route, props.params)} download={props.route}>
-      {props.children ?? "Download CSV"}
+      {props.children ?? (
+        <span>
+          <span class="if-wide">Download </span>CSV
+        </span>
+      )}
     </a>
   );
 }

@@ -136,7 +136,8 @@ export function ComparisonBody({ comparison, params, title, selection }: Props) 
       )}
       {form === "graphs" && <GraphChanges params={params} />}
       <p class="hint footer">
-        {title}: {plural(comparison.base_steps, "warm step")} and {comparison.new_steps}.
+        {title}: {plural(comparison.base_steps, "warm step")} against{" "}
+        {plural(comparison.new_steps, "warm step")}.
       </p>
     </>
   );

@@ -42,15 +42,15 @@ const ALWAYS: Column<OpNode>[] = [
   {
     key: "name",
     title: "Name",
-    width: 220,
-    grow: 4,
+    width: 340,
+    grow: 5,
     value: ({ label }) => label,
     render: ({ label }) => <PathText text={label} />,
   },
   {
     key: "type",
     title: "Type",
-    width: 150,
+    width: 160,
     grow: 1,
     dropOrder: 1,
     value: ({ op }) => op?.type ?? null,
@@ -90,7 +90,7 @@ const WHEN_MEASURED = [
   { ...figure("bytes_per_s", "Bytes/s", "Inputs and outputs, over the time", 6.5), width: 88 },
   figure("launch_us", "Launch", "Host time spent launching kernels; not part of Total", 5),
   figure("copy_us", "Copies", "Time in copies between devices", 5),
-  figure("pipeline_us", "tf.data", "Time on tf.data's own threads; not part of Total", 6),
+  figure("pipeline_us", "tf.data", "Time on tf.data's own threads; not part of Total", 7.5),
 ];
 
 /** Leaves out the kinds of time that none of these rows has. */

@@ -25,7 +25,10 @@ export const placementView: View = {
 /** Those that have something to say come first, since the first is the default. */
 function sectionsOf(found: Placement): Record<string, string> {
   const counted = (title: string, rows: unknown[]) => `${title} ${formatCount(rows.length)}`;
-  const fallbacks = { fallbacks: counted("Fallbacks", found.fallbacks) };
+  const hasCount = found.is_known || found.forecast || found.fallbacks.length > 0;
+  const fallbacks = {
+    fallbacks: hasCount ? counted("Fallbacks", found.fallbacks) : "Fallbacks",
+  };
   return {
     ...((found.fallbacks.length > 0 || found.forecast) && fallbacks),
     ...(found.workers.length > 0 && { workers: counted("Workers", found.workers) }),
