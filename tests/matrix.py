@@ -15,7 +15,8 @@ UV = Path(sys.executable).with_name("uv")
 # TensorBoard before 2.21 imports pkg_resources, which newer setuptools has dropped.
 OLD_TOOLS = "setuptools<80"
 ENVIRONMENTS = {
-    "2.16": ["tensorflow==2.16.*", "protobuf==4.25.*", OLD_TOOLS],
+    # With the Keras of its day. The newest Keras's own TensorBoard callback fails on NumPy 1.
+    "2.16": ["tensorflow==2.16.*", "keras==3.3.*", "protobuf==4.25.*", OLD_TOOLS],
     "2.19": ["tensorflow==2.19.*", OLD_TOOLS],
     "2.20": ["tensorflow==2.20.*", OLD_TOOLS],
     "2.21": ["tensorflow==2.21.*", OLD_TOOLS],
