@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 import tb_optrace
 from benchmarks import models
 from benchmarks.recording import Loop
@@ -36,21 +38,28 @@ def slowed(function, seconds):
 
 
 def main():
-    loop = Loop(*models.build("cnn"))
+    model, (x, y) = models.build("cnn")
+    loop, rows = Loop(model, (x, y)), np.arange(round(len(x) * (1 + PLANTED))) % len(x)
+    # A model of its own, since a second shape would make the first retrace.
+    larger = Loop(models.build("cnn")[0], (x[rows], y[rows]))
     for _ in range(5):
-        loop.step()
-    real, alarms, catches = loop.model.train_function, 0, 0
+        loop.step(), larger.step()
+    real, found = loop.model.train_function, {"same": 0, "python": 0, "batch": 0}
     with tempfile.TemporaryDirectory() as scratch:
         for pair in range(PAIRS):
-            same, base = (record(loop, Path(scratch, f"{name}{pair}")) for name in ("same", "base"))
+            folder = Path(scratch, str(pair))
+            runs = {"same": record(loop, folder / "same")}
+            base = record(loop, folder / "base")
+            runs["batch"] = record(larger, folder / "batch")
             usual = statistics.median(step["wall_us"] for step in base.steps()) / 1e6
             loop.model.train_function = slowed(real, PLANTED * usual)
-            slower = record(loop, Path(scratch, f"slower{pair}"))
+            runs["python"] = record(loop, folder / "python")
             loop.model.train_function = real
-            alarms += bool(regressions(base.comparison(same), LIMIT))
-            catches += bool(regressions(base.comparison(slower), LIMIT))
-    line(f"gate: false alarms in {PAIRS} identical pairs", alarms, at_most=1)
-    line(f"gate: catches of a 30% slowdown in {PAIRS} pairs", catches, at_least=19)
+            for name, run in runs.items():
+                found[name] += bool(regressions(base.comparison(run), LIMIT))
+    line(f"gate: false alarms in {PAIRS} identical pairs", found["same"], at_most=1)
+    line(f"gate: catches in {PAIRS} of 30% more time in Python", found["python"], at_least=19)
+    line(f"gate: catches in {PAIRS} of a 30% larger batch", found["batch"], at_least=19)
 
 
 if __name__ == "__main__":

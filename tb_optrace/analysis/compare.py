@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tb_optrace.analysis.grouping import TIME_NS, Grouper
+from tb_optrace.analysis.grouping import COUNT, TIME_NS, Grouper
 from tb_optrace.analysis.heatmap import column, to_lists
 from tb_optrace.analysis.naming import layer_of, phase_of
 from tb_optrace.analysis.ops import Row
@@ -27,6 +27,8 @@ _NOTABLE_DRIFT = 0.05
 _HEATMAP_ROWS = 100
 _HEATMAP_COLUMNS = 200
 
+Work = tuple[str, str, str]
+
 
 class Samples(NamedTuple):
     """Microseconds: a column for each warm step, and a row for each name."""
@@ -37,29 +39,37 @@ class Samples(NamedTuple):
     # Wall time, then summed op time.
     totals: Floats
     left_out: int
+    # By op type, kernel and shapes: the time and the number of executions in each step.
+    work: dict[Work, Floats]
 
 
 def sample(steps: Iterable[Totals], label_of: Callable[[Op], str]) -> Samples:
-    grouper, columns, numbers, totals, left_out = Grouper(label_of), [], [], [], 0
+    grouper, by_work = Grouper(label_of), Grouper(lambda op: (op.type, op.kernel, op.shapes))
+    columns, work_columns, numbers, totals, left_out = [], [], [], [], 0
     for step in steps:
         if step.info.is_warm:
             columns.append(grouper.sums(step))
+            work_columns.append(by_work.sums(step))
             numbers.append(step.info.step)
             totals.append((step.info.wall_ns, step.op_ns))
         else:
             left_out += 1
-    times = grouper.stack(columns)[TIME_NS] / 1000
     return Samples(
-        list(grouper.labels), times, numbers, np.reshape(totals, (-1, 2)).T / 1000, left_out
+        list(grouper.labels),
+        grouper.stack(columns)[TIME_NS] / 1000,
+        numbers,
+        np.reshape(totals, (-1, 2)).T / 1000,
+        left_out,
+        dict(zip(by_work.labels, by_work.stack(work_columns).swapaxes(0, 1), strict=True)),
     )
 
 
-def compare(base: Samples, new: Samples) -> Row:
+def compare(base: Samples, new: Samples, has_same_settings: bool = True) -> Row:
     """Both need a warm step. Times are medians per step."""
     names = list(dict.fromkeys((*base.names, *new.names)))
     base_times, new_times = _aligned(base, names), _aligned(new, names)
     has_enough = min(len(base.steps), len(new.steps)) >= MIN_STEPS
-    machine = machine_factors(base_times, new_times)
+    machine = _machine(base, new, has_same_settings)
     totals = _rows(["wall time", "op time"], base.totals, new.totals, machine, 0)
     rows = _rows(names, base_times, new_times, machine, _LEAST_SHARE * totals[1]["base_us"])
     order = sorted(
@@ -72,7 +82,10 @@ def compare(base: Samples, new: Samples) -> Row:
             f"{len(new.steps)}, where each side needs {MIN_STEPS}. Record more with every=."
         )
     if abs(drift := float(np.median(machine[1])) - 1) > _NOTABLE_DRIFT:
-        notes.append(f"Most ops changed alike; {drift:+.0%} of that is put down to the machine.")
+        notes.append(
+            f"The same work took {abs(drift):.0%} {'more' if drift > 0 else 'less'} time across "
+            "most ops, which is put down to the machine."
+        )
     if left_out := base.left_out + new.left_out:
         notes.append(f"Left out {left_out:,} steps that traced, compiled or failed.")
     shown = order[:_HEATMAP_ROWS]
@@ -96,6 +109,19 @@ def regressions(comparison: Row, limit_percent: float) -> list[Row]:
         for total in comparison["totals"]
         if total["significant"] and total["change_us"] > total["base_us"] * limit_percent / 100
     ]
+
+
+def _machine(base: Samples, new: Samples, may_drift: bool) -> tuple[Floats, Floats]:
+    """Only the same work shows the machine's speed: more ops, or larger ones, are the code's."""
+    absent = np.zeros((COUNT + 1, len(new.steps)))
+    shape = (len(base.work), COUNT + 1)
+    before = np.reshape([*base.work.values()], (*shape, len(base.steps)))
+    after = np.reshape([new.work.get(work, absent) for work in base.work], (*shape, len(new.steps)))
+    each_before, each_after = (
+        side[:, TIME_NS] / np.maximum(side[:, COUNT], 1) for side in (before, after)
+    )
+    weights = np.median(before[:, TIME_NS], axis=1)
+    return machine_factors(each_before, each_after, weights, may_drift)
 
 
 def _aligned(samples: Samples, names: list[str]) -> Floats:

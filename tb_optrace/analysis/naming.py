@@ -24,6 +24,7 @@ _WRAPPER = re.compile(
 # A lowered loop or branch repeats its own scope before each node of its body.
 _LOWERED = re.compile(r"/(?:body|cond|then|else|branch\d+)/_\d+(?:/|$)")
 _CONTROL_FLOW = re.compile(r"(while|cond|case|switch_case)(_\d+)?")
+_CONTROL_GRADIENT = re.compile(r"(while|cond|case)(_\d+)?_grad")
 # Keras names its layers like this too, but those sit directly inside a model.
 _OP_OR_LAYER = re.compile(r"add(_\d+)?")
 _ARITHMETIC_STAGE = re.compile(r"ArithmeticOptimizer/[A-Z][A-Za-z0-9]+_(?:(?:Leaf|Internal)_\d+_)?")
@@ -59,6 +60,11 @@ def layer_of_name(name: str) -> str:
 @functools.lru_cache(maxsize=2**15)
 def _layer_of_scope(scope: str, is_generated: bool) -> str:
     *outer, inner = _LOWERED.split(scope)
+    if "_grad" in scope and outer:
+        # The gradient of a loop or branch spells out the scope of the forward one, twice.
+        outer = [part for part in outer if not _CONTROL_GRADIENT.search(part)]
+        *more, inner = inner.split("/gradients/")
+        outer += more
     layer = ""
     # The scope of a node that lowering generated goes on past the loop's or branch's own.
     for segment, ends_at_control in [*((part, False) for part in outer), (inner, is_generated)]:

@@ -97,10 +97,10 @@ def _replicas(rows: list[Row]) -> list[Row]:
     marked = Counter((row["device"], n) for row in rows if (n := replica_of(row["name"])))
     if not marked:
         return []
-    on_device = Counter(row["device"] for row in rows)
-    by_device = {
-        device: n for (device, n), count in marked.items() if count > on_device[device] / 4
-    }
+    homes = {replica: device for (device, replica), _ in reversed(marked.most_common())}
+    # A host that serves several replicas is no one's own.
+    tenants = Counter(homes.values())
+    by_device = {device: replica for replica, device in homes.items() if tenants[device] == 1}
     members: dict[int, list[Row]] = {}
     for row in rows:
         members.setdefault(replica_of(row["name"]) or by_device.get(row["device"], 0), []).append(

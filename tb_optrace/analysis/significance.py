@@ -12,7 +12,7 @@ _STANDARD_ERRORS = 3.0
 # Steps of one process are more alike than two processes are, so a smaller change never counts.
 _LEAST_CHANGE = 0.05
 _MOST_DRIFT = 1.2
-_CONTROL_SHARE = 0.01
+_CONTROL_SHARE = 0.003
 _LEAST_CONTROLS = 5
 _MAD_TO_SIGMA = 1.4826
 _MEDIAN_EFFICIENCY = 1.2533
@@ -41,20 +41,23 @@ def _standard_error(samples: Floats, medians: Floats) -> Floats:
     return np.asarray(_MEDIAN_EFFICIENCY * spread / np.sqrt(samples.shape[1]))
 
 
-def machine_factors(base: Floats, new: Floats) -> tuple[Floats, Floats]:
+def machine_factors(
+    base: Floats, new: Floats, weights: Floats, may_drift: bool
+) -> tuple[Floats, Floats]:
     """How much slower than usual the machine was in each step of both sides.
 
-    A busy machine slows all ops alike, so the middle op is the control. Only so much of a
-    shift between the sides is put down to the machine; the rest is the code's.
+    Each row is the time of one execution of a fixed piece of work, and `weights` its part in a
+    step. A busy machine slows all of them alike, so the middle one is the control. Only so much
+    of a shift between the sides is put down to the machine, and none unless `may_drift`.
     """
     usual = np.median(base, axis=1)
-    controls = (
-        (usual > _CONTROL_SHARE * usual.sum()) & (base > 0).all(axis=1) & (new > 0).all(axis=1)
-    )
+    controls = weights > _CONTROL_SHARE * weights.sum()
+    controls &= (base > 0).all(axis=1) & (new > 0).all(axis=1)
     if controls.sum() < _LEAST_CONTROLS:
         return np.ones(base.shape[1]), np.ones(new.shape[1])
     before, after = (
         np.median(side[controls] / usual[controls, None], axis=0) for side in (base, new)
     )
     before, between = before / np.median(before), np.median(after)
-    return before, after / between * np.clip(between, 1 / _MOST_DRIFT, _MOST_DRIFT)
+    limit = _MOST_DRIFT if may_drift else 1
+    return before, after / between * np.clip(between, 1 / limit, limit)

@@ -33,7 +33,10 @@ def compare(base: Selection, new: Selection, by: str) -> Row:
     for name, side in zip(("base", "new"), samples, strict=True):
         if not side.steps:
             raise OpTraceError(f"the {name} side has no warm step to compare")
-    return analysis.compare(*samples) | {"settings": list(_differing_settings(base, new))}
+    settings = list(_differing_settings(base, new))
+    # Other arguments change the ops' shapes. Any other setting may change every op's speed.
+    are_same = all(setting["name"] == "arguments" for setting in settings)
+    return analysis.compare(*samples, are_same) | {"settings": settings}
 
 
 def compare_graphs(base: Selection, new: Selection) -> Row | None:

@@ -84,6 +84,22 @@ def test_a_small_shift_of_all_ops_alike_is_the_machines(tmp_path, factor, status
     assert (found, "put down to the machine" in err) == (status, True)
 
 
+@pytest.mark.parametrize("cause", ["more ops", "larger ops"])
+def test_more_work_in_every_op_type_is_not_the_machines(tmp_path, cause):
+    def write(name, layers, size):
+        timed = [
+            (synthetic.op(f"layer_{layer}/op_{n}", f"Type{n}")._replace(shapes=f"[{size}]"), size)
+            for layer in range(layers)
+            for n in range(8)
+        ]
+        synthetic.write_steps(tmp_path / name, [synthetic.step(n, timed) for n in range(5)])
+        return tmp_path / name
+
+    grown = write("new", 7, 100) if cause == "more ops" else write("new", 6, 115)
+    status, _, err = cli("compare", write("base", 6, 100), grown, "--fail-above", "10")
+    assert (status, "the machine" in err) == (1, False)
+
+
 def test_too_few_steps_are_said_to_be_and_never_pass_a_gate(tmp_path):
     base, new = write_run(tmp_path / "a", BASE, steps=2), write_run(tmp_path / "b", SLOWER)
     assert {row["significant"] for row in cli_json("compare", base, new)} == {None}

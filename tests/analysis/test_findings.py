@@ -120,6 +120,17 @@ def test_an_op_that_slows_down(tmp_path):
     )
 
 
+@pytest.mark.parametrize(("steps", "kinds"), [(12, []), (60, ["slowdown"])])
+def test_a_doubling_needs_more_than_a_few_steps_to_count(tmp_path, steps, kinds):
+    steady, drifting = synthetic.op("a/MatMul"), synthetic.op("b/MatMul")
+    made = [
+        synthetic.step(n, [(steady, 1000), (drifting, 1000 if n < steps / 2 else 2000)])
+        for n in range(steps)
+    ]
+    synthetic.write_steps(tmp_path, made)
+    assert [each["kind"] for each in tb_optrace.load(tmp_path).report()] == kinds
+
+
 def test_a_machine_that_slows_everything_blames_no_op(tmp_path):
     ops = [synthetic.op(f"layer{n}/MatMul") for n in range(4)]
     synthetic.write_steps(

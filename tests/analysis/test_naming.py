@@ -3,6 +3,10 @@ import pytest
 from tb_optrace.analysis.naming import layer_of, phase_of
 from tests.support.synthetic import op
 
+LOOP_GRADIENT = (
+    "gradient_tape/net/lstm/while/net/lstm/while_grad/body/_94/gradient_tape/net/lstm/while"
+)
+
 
 @pytest.mark.parametrize(
     ("name", "layer", "phase"),
@@ -14,6 +18,14 @@ from tests.support.synthetic import op
         ("gradients/net/dense/MatMul_grad/MatMul", "net/dense", "backward"),
         ("StatefulPartitionedCall/replica_1/net/dense/Relu", "net/dense", "forward"),
         ("net/lstm/while/body/_1/net/lstm/while/lstm_cell/Tanh", "net/lstm/lstm_cell", "forward"),
+        (
+            f"{LOOP_GRADIENT}/gradients/net/lstm/while/cell/Mul_grad/Mul",
+            "net/lstm/cell",
+            "backward",
+        ),
+        (f"{LOOP_GRADIENT}/gradients/AddN_4", "net/lstm", "backward"),
+        (f"{LOOP_GRADIENT}/Less", "net/lstm", "backward"),
+        ("gradient_tape/net/lstm/while/net/lstm/while_grad/merge/_9", "net/lstm", "backward"),
         ("net/lstm/while/next_iteration/_55", "net/lstm", "forward"),
         (
             "while/body/_1/while/cond/then/_211/while/cond/StatefulPartitionedCall/net/out/Relu",

@@ -227,5 +227,7 @@ def _of_marked(change: Change) -> Verdict | None:
         if evidence.mark(other) in ("arithmetic", "split", "loop", "folding"):
             if stage := evidence.arithmetic_stage(other):
                 change.detail = f"The arithmetic optimizer's stage {stage} did this."
+            if (subject := listing(change.before)) == listing(change.after):
+                return kinds.REWRITTEN, f"{subject} {was(subject)} rebuilt under a new name"
             return kinds.REWRITTEN, _became(change)
     return None

@@ -22,6 +22,7 @@ _NOTABLE_SHARE = 0.03
 _TINY_US = 10
 _MANY_OPS = 800
 _SLOWDOWN = 1.5
+_SLOWDOWN_STEPS = 6
 _SLOWDOWN_SHARE = 0.1
 _FUSABLE = ("MatMul", "Conv2D")
 
@@ -151,6 +152,8 @@ def slowdown(evidence: Evidence) -> Iterator[Finding]:
         return
     # Enough for a median, without a matrix of every op in thousands of steps.
     early, late = steps[:third][:50], steps[-third:][-50:]
+    # Among hundreds of ops, a few steps let one stand out by chance.
+    factor = max(_SLOWDOWN, 1 + _SLOWDOWN_STEPS / third)
     waits = {
         row["name"]
         for row in evidence.rows
@@ -158,14 +161,14 @@ def slowdown(evidence: Evidence) -> Iterator[Finding]:
     }
     for by in ("op", "layer"):
         samples = sample([*early, *late], LABELS[by])
-        before, after, is_real = shift(
-            samples.times[:, : len(early)], samples.times[:, len(early) :]
-        )
+        first, last = samples.times[:, : len(early)], samples.times[:, len(early) :]
+        before, after, is_real = shift(first, last)
         # A machine that got busier slows everything, which is no fault of one op.
         others = np.maximum(1, (after.sum() - after) / np.maximum(before.sum() - before, 1e-9))
         stands_out = (
             is_real
-            & (after > _SLOWDOWN * others * before)
+            & (after > factor * others * before)
+            & (np.quantile(last, 0.25, axis=1) > others * np.quantile(first, 0.75, axis=1))
             & (after - before > _SLOWDOWN_SHARE * after.sum())
         )
         stands_out &= [name not in {NO_LAYER, EAGER_LAYER, *waits} for name in samples.names]
