@@ -98,8 +98,8 @@ class OpTraceCallback(keras.callbacks.Callback):
         if self._is_first_epoch and _TRAIN in self._active:
             batches = self._param("steps")
             if epoch:
-                iterations = int(self.model.optimizer.iterations)
-                self._active[_TRAIN].restart(epoch * batches if batches else iterations)
+                done = epoch * batches or int(self.model.optimizer.iterations.numpy())
+                self._active[_TRAIN].restart(done)
             self._expect_batches(batches * (self._param("epochs") - epoch))
         self._is_first_epoch = False
 

@@ -94,6 +94,8 @@ class StepHook:
             outputs = stand_in.recorded(*args, **kwargs)
         except (StopIteration, tf.errors.OutOfRangeError):
             recorder.abandon()  # This is how Keras finds the end of an epoch.
+            if length < self._length:  # Early Keras 3 ends a short last call this way too.
+                self.next_step += length
             raise
         except BaseException:
             recorder.end(failed=True)

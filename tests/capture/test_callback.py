@@ -236,7 +236,7 @@ def test_an_unwritable_directory_never_stops_training(tmp_path):
     (tmp_path / "file").write_text("")
     with pytest.warns(OpTraceWarning, match="not written") as caught:
         model = fit(mlp(), OpTraceCallback(tmp_path / "file" / "logs", every=1))
-    assert int(model.optimizer.iterations) == 6
+    assert model.optimizer.iterations.numpy() == 6
     assert sum(each.category is OpTraceWarning for each in caught) == 1
 
 

@@ -46,7 +46,7 @@ def test_a_stalled_disk_bounds_the_queue_and_training_finishes(tmp_path, monkeyp
     monkeypatch.setattr(sinks, "FLUSH_SECONDS", 0.05)
     with pytest.warns(OpTraceWarning, match="slow"):
         model = fit(mlp(), OpTraceCallback(tmp_path, every=2), batches=12)
-    assert int(model.optimizer.iterations) == 12
+    assert model.optimizer.iterations.numpy() == 12
 
     monkeypatch.setattr(sinks, "FLUSH_SECONDS", 60)
     released.set()

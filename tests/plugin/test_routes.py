@@ -115,7 +115,7 @@ def test_an_op_leads_to_what_it_came_from_and_back(servers):
     detail = servers[0].get("op", **CNN, name=fused["name"])
     assert sum(point["total_us"] for point in detail["series"]) == pytest.approx(fused["total_us"])
     origins = {origin["type"]: origin for origin in detail["node"]["origins"]}
-    assert {"Conv2D", "BiasAdd"} <= set(origins)
+    assert {"Conv2D", "Relu"} <= set(origins)
     assert any(frame["file"].endswith("training.py") for frame in origins["Conv2D"]["source"])
     written = servers[0].get(
         "node", **CNN, graph=detail["graph"], name=origins["Conv2D"]["name"], side="before"
