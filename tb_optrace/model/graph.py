@@ -16,6 +16,13 @@ CONTENT_HASH = "_optrace_hash"
 HLO_MEMBERS = "_optrace_members"
 # The `compile_mode` of an entry that shows what `watch` added to a graph.
 WATCH_MODE = "watch"
+ONEDNN_MERGES = frozenset(
+    {
+        "_MklNativePadWithConv2D",
+        "_MklNativePadWithFusedConv2D",
+        "_MklNativeConv2DBackpropFilterWithBias",
+    }
+)
 
 
 class Frame(NamedTuple):
@@ -48,7 +55,13 @@ class Graphs:
     @cached_property
     def _executed(self) -> dict[str, NodeDef]:
         sides = [self.after] if self.after.node else self.partitions
-        return {node.name: node for side in sides for node in all_nodes(side)}
+        return {node.name: node for side in sides for node in all_nodes(side)} | self.onednn_merges
+
+    @cached_property
+    def onednn_merges(self) -> dict[str, NodeDef]:
+        """These stand for two nodes of `after`, and have the name of one."""
+        nodes = (node for partition in self.partitions for node in partition.node)
+        return {node.name: node for node in nodes if node.op in ONEDNN_MERGES}
 
     @cached_property
     def written(self) -> dict[str, NodeDef]:

@@ -11,7 +11,7 @@ from tb_optrace.analysis.diff import changes as kinds
 from tb_optrace.analysis.diff.changes import Change, Diff
 from tb_optrace.analysis.diff.sides import Side, plain_name
 from tb_optrace.model.flat import flatten
-from tb_optrace.model.graph import Graphs, input_node
+from tb_optrace.model.graph import ONEDNN_MERGES, Graphs, input_node
 
 _NUMBERING = re.compile(r"(?<=/_)\d+|(?<=__cf__)\d+")
 
@@ -86,6 +86,8 @@ def pass_of(change: Change, diff: Diff, result: Mapping[str, Any]) -> str | None
         return "function"
     if change.kind in (kinds.COMPILED, kinds.MOVED):
         return None
+    if change.kind == kinds.FUSED and change.after[0].op in ONEDNN_MERGES:
+        return "onednn"
     made: Mapping[str, str] = result["made"]
     itself, inputs, controls = result["first"]
     # A duplicate of a folded node is merged first, but it is folding that it is listed for.

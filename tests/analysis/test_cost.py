@@ -5,7 +5,7 @@ import tensorflow as tf
 import tb_optrace
 from demo import transformer
 from tb_optrace.analysis.cost import rules
-from tests.support.training import named, record
+from tests.support.training import named, plain_type, record
 
 
 def ones(*shape):
@@ -142,4 +142,5 @@ def test_nearly_every_op_of_the_transformer_has_a_cost(tmp_path):
     logs = record(tmp_path, lambda _: step(tokens), 2).select(step=1)
     assert np.mean([op["flops"] is not None for op in logs.ops()]) > 0.97
     rates = {cell["row"]: cell["flops_per_s"] for cell in logs.heatmap(measure="flops_per_s")}
-    assert rates["MatMul"] == pytest.approx(named(logs.ops("type"))["MatMul"]["flops_per_s"])
+    product = next(row for row in logs.ops("type") if plain_type(row["name"]) == "MatMul")
+    assert rates[product["name"]] == pytest.approx(product["flops_per_s"])

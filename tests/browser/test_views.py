@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import tb_optrace
 from tests.support.recordings import MARKUP, ODD_RUN
+from tests.support.training import plain_type
 
 pytestmark = pytest.mark.xdist_group("samples")
 CNN = {"run": "deep/down/cnn", "tag": "train"}
@@ -75,7 +76,7 @@ def test_ops_are_searched_grouped_and_downloaded(tab, sample_logs):
     tab.choose("None").frame.get_by_role("searchbox").fill("maxpool")
     expect(tab.frame.get_by_role("row")).to_have_count(3)
     saved = list(csv.DictReader(download(tab, "Download CSV").splitlines()))
-    assert sorted(row["type"] for row in saved) == ["MaxPool", "MaxPoolGrad"]
+    assert sorted(plain_type(row["type"]) for row in saved) == ["MaxPool", "MaxPoolGrad"]
     expect(tab.choose("Roofline").frame.locator("circle")).to_have_count(2)
 
 
@@ -112,9 +113,8 @@ def test_the_diff_draws_both_sides_in_place_and_explains_a_fusion(tab):
 
 
 def test_an_op_links_to_itself_in_the_other_views(tab, sample_logs):
-    name = next(
-        op["name"] for op in tb_optrace.load(sample_logs, **CNN).ops() if op["type"] == "MaxPool"
-    )
+    ops = tb_optrace.load(sample_logs, **CNN).ops()
+    name = next(op["name"] for op in ops if plain_type(op["type"]) == "MaxPool")
     tab.open(**CNN, view="ops", op=name)
     links = tab.frame.get_by_role("navigation")
     links.get_by_role("button", name="Timeline").click()
@@ -153,7 +153,7 @@ def test_runs_are_compared(tab):
     tab.open(**CNN, view="compare", base_run="xla", base_tag="train")
     expect(tab.frame.get_by_text("xla → graph")).to_be_visible()
     expect(
-        tab.choose("Table").frame.get_by_role("row", name=re.compile("_FusedConv2D"))
+        tab.choose("Table").frame.get_by_role("row", name=re.compile("FusedConv2D"))
     ).to_be_visible()
 
 

@@ -11,7 +11,7 @@ import tb_optrace
 from tests.support import synthetic
 from tests.support.recordings import FORMULA, ODD_RUN
 from tests.support.server import HIDE_TENSORFLOW
-from tests.support.training import cli, cli_json
+from tests.support.training import cli, cli_json, plain_type
 
 pytestmark = pytest.mark.xdist_group("samples")
 CNN = ("--run", "deep/down/cnn", "--tag", "train")
@@ -43,7 +43,7 @@ def test_every_command_gives_a_table_json_and_csv(sample_logs, command, keys):
 def test_steps_narrow_what_is_summed(sample_logs):
     def count(*steps):
         rows = cli_json("ops", sample_logs, *CNN, "--by", "type", *steps)
-        return next(row["count"] for row in rows if row["name"] == "MaxPool")
+        return next(row["count"] for row in rows if plain_type(row["name"]) == "MaxPool")
 
     assert [
         count(),

@@ -16,6 +16,7 @@ from tb_optrace.analysis.drawing.units import Union
 from tb_optrace.analysis.ops import Usage
 from tb_optrace.model.graph import Graphs
 from tb_optrace.replay import attribution, child, grappler
+from tests.support.diffs import assert_accounted_for
 from tests.support.planted import planted_graph
 from tests.support.synthetic import CPU, GPU, graph
 
@@ -33,19 +34,6 @@ INPUTS = [("a", "Placeholder", "", {"n": 1}), ("b", "Placeholder", "", {"n": 2})
 def changes(before, after):
     diff = diff_graphs(Graphs(graph(*before), graph(*after)))
     return [(c.kind, [n.name for n in c.before], [n.name for n in c.after]) for c in diff.changes]
-
-
-def assert_accounted_for(diff):
-    counts = collections.Counter(
-        node for change in diff.changes for node in (*change.before, *change.after)
-    )
-    assert set(counts.values()) <= {1}
-    assert len(set(diff.pairs.values())) == len(diff.pairs)
-    unchanged = {node: other for node, other in diff.pairs.items() if node not in counts}
-    assert all(node.op == other.op and other not in counts for node, other in unchanged.items())
-    assert set(diff.before.nodes.values()) <= {*counts, *unchanged}
-    assert set(diff.after.nodes.values()) <= {*counts, *unchanged.values()}
-    assert all(change.kind and change.sentence for change in diff.changes)
 
 
 def kinds_by_plant(diff, value_of=lambda change: change.kind):

@@ -182,7 +182,8 @@ def test_passes_are_named_for_a_real_training_step(tmp_path):
     fit(cnn(), OpTraceCallback(tmp_path), batches=2)
     [graph] = cli_json("diff", tmp_path, "--passes")
     assert graph["agreement"] > 0.95
-    assert {change["pass"] for change in graph["changes"] if change["kind"] == "fused"} == {"remap"}
+    fusing = {change["pass"] for change in graph["changes"] if change["kind"] == "fused"}
+    assert fusing - {"onednn"} == {"remap"}
     assert np.mean([change["pass"] is not None for change in graph["changes"]]) > 0.9
 
 

@@ -6,6 +6,7 @@ Keras is tf_keras if the environment says so.
 import contextlib
 import io
 import json
+import re
 
 import numpy as np
 import tensorflow as tf
@@ -74,6 +75,11 @@ def step_numbers(logdir, **narrowing):
 
 def named(rows):
     return {row["name"]: row for row in rows}
+
+
+def plain_type(op_type):
+    """Whether an op runs in oneDNN's form depends on the CPU."""
+    return re.sub(r"^_Mkl(Native)?", "", op_type)
 
 
 def profiler_is_free(scratch):

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tb_optrace
 from tb_optrace import OpTraceCallback, OpTraceWarning, watch
-from tests.support.training import IS_KERAS_3, cli, data, fit, keras, mlp, named, record
+from tests.support.training import IS_KERAS_3, cli, data, fit, keras, mlp, named, plain_type, record
 
 both_modes = pytest.mark.parametrize("compiles", [False, True], ids=["graph", "xla"])
 
@@ -188,7 +188,7 @@ def test_our_ops_are_in_the_diff_but_never_in_the_users_time(tmp_path):
     watched = record(tmp_path / "watched", lambda _: watch(function)(x))
 
     def work(logs):
-        return {op["type"] for op in logs.ops()} - {"_Arg", "_Retval", "Identity"}
+        return {plain_type(op["type"]) for op in logs.ops()} - {"_Arg", "_Retval", "Identity"}
 
     assert work(watched) == work(plain) == {"MatMul", "Tanh"}
     assert any("can prevent fusions" in notice["text"] for notice in watched.notices())

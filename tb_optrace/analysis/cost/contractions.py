@@ -73,11 +73,23 @@ def _filter_work(op: Operands, filter_shape: Sequence[int]) -> tuple[int, int]:
     return filter_shape[-1], math.prod(filter_shape[:-1])
 
 
-def convolution(op: Operands) -> Cost:
-    image, kernel = op.input(0), op.input(1)
+def _convolved(op: Operands, shape: Sequence[int]) -> Cost:
+    kernel = op.input(1)
     channels, each = _filter_work(op, kernel.shape)
-    size = _positions(op, image.shape, kernel.shape[:-2]) * channels
-    return _with_epilogue(op, 2 * size * each, size, image)
+    size = _positions(op, shape, kernel.shape[:-2]) * channels
+    return _with_epilogue(op, 2 * size * each, size, op.input(0))
+
+
+def convolution(op: Operands) -> Cost:
+    return _convolved(op, op.input(0).shape)
+
+
+def padded_convolution(op: Operands) -> Cost:
+    return _convolved(op, padded(op.input(0).shape, op.constant(len(op.inputs) - 1)))
+
+
+def padded(shape: Sequence[int], sides: Sequence[int]) -> list[int]:
+    return [sum(sizes) for sizes in zip(shape, sides[::2], sides[1::2], strict=True)]
 
 
 def _shape_operand(op: Operands, index: int) -> Sequence[int]:
@@ -100,6 +112,13 @@ def convolution_filter_gradient(op: Operands) -> Cost:
     shape, gradient = _shape_operand(op, 1), op.input(2)
     flops = 2 * gradient.size * _filter_work(op, shape)[1]
     return Cost(flops, moved(op, math.prod(shape), gradient))
+
+
+def filter_and_bias_gradient(op: Operands) -> Cost:
+    shape, gradient = _shape_operand(op, 1), op.input(2)
+    channels, each = _filter_work(op, shape)
+    flops = 2 * gradient.size * each + gradient.size - channels
+    return Cost(flops, moved(op, math.prod(shape) + channels, gradient))
 
 
 def pooling(op: Operands) -> Cost:

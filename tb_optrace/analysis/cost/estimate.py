@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from tb_optrace.analysis.cost.operands import Operands
-from tb_optrace.analysis.cost.rules import RULES
+from tb_optrace.analysis.cost.rules import RULES, Rule
 from tb_optrace.analysis.ops import Cost, Row
 from tb_optrace.model.graph import Graphs
 from tb_optrace.model.names import EAGER
@@ -15,7 +15,7 @@ from tb_optrace.model.step import Op, Role
 UNKNOWN = Cost(None, None)
 ENTRY_POINT_GROUP = "tb_optrace_costs"
 _COPY = Role.COPY  # Slow to look up for each of many ops.
-_ONEDNN = re.compile(r"^_Mkl(?:Native)?(Fused)?")
+_ONEDNN = re.compile(r"^_Mkl(?:Native)?")
 
 
 @functools.cache
@@ -37,9 +37,7 @@ class Estimator:
             return UNKNOWN
         if (known := self._by_shapes.get((op.type, op.shapes))) is not None:
             return known
-        rule = RULES.get(op.type) or RULES.get(
-            _ONEDNN.sub(lambda m: "_Fused" * bool(m[1]), op.type)
-        )
+        rule = _rule_for(op.type)
         operands = Operands(op, self._graphs_of)
         try:
             cost = Cost(*rule(operands)) if rule else UNKNOWN
@@ -48,6 +46,12 @@ class Estimator:
         if not operands.needed_graph:
             self._by_shapes[op.type, op.shapes] = cost
         return cost
+
+
+def _rule_for(op_type: str) -> Rule | None:
+    """oneDNN's form of an op does the same work."""
+    names = (op_type, _ONEDNN.sub("", op_type), _ONEDNN.sub("_", op_type))
+    return next((RULES[name] for name in names if name in RULES), None)
 
 
 def coverage(rows: list[Row]) -> float | None:

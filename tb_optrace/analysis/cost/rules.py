@@ -113,8 +113,7 @@ def _pad(op: Operands) -> Cost:
         sides = op.constant(1)
     except UnknownError:
         return _expanded(op)
-    sizes = zip(source.shape, sides[::2], sides[1::2], strict=True)
-    return Cost(0, moved(op, math.prod(map(sum, sizes)), source))
+    return Cost(0, moved(op, math.prod(contractions.padded(source.shape, sides)), source))
 
 
 def _slice(op: Operands) -> Cost:
@@ -154,7 +153,10 @@ def _selected(op: Operands) -> Cost:
         return Cost(0, None)
 
 
-_for("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 _FusedMatMul", contractions.matmul)
+_for(
+    "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 _FusedMatMul _MklFusedBatchMatMulV2",
+    contractions.matmul,
+)
 _for("Einsum", contractions.einsum)
 _for(
     "Conv2D Conv3D DepthwiseConv2dNative _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative",
@@ -168,6 +170,8 @@ _for(
     "Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter",
     contractions.convolution_filter_gradient,
 )
+_for("_MklNativePadWithConv2D _MklNativePadWithFusedConv2D", contractions.padded_convolution)
+_for("_MklNativeConv2DBackpropFilterWithBias", contractions.filter_and_bias_gradient)
 _for("MaxPool AvgPool MaxPool3D AvgPool3D", contractions.pooling)
 _for("MaxPoolGrad MaxPool3DGrad", contractions.max_pooling_gradient)
 _for("AvgPoolGrad AvgPool3DGrad", contractions.average_pooling_gradient)
@@ -180,8 +184,8 @@ _for(
     "LogicalNot",
     _elementwise(1),
 )
-_for("Rsqrt SquaredDifference SqrtGrad ClipByValue", _elementwise(2))
-_for("TanhGrad SigmoidGrad ReciprocalGrad SoftplusGrad", _elementwise(3))
+_for("Rsqrt SquaredDifference SqrtGrad ClipByValue _MklSwish", _elementwise(2))
+_for("TanhGrad SigmoidGrad ReciprocalGrad SoftplusGrad _MklFusedMish", _elementwise(3))
 _for("RsqrtGrad", _elementwise(4))
 _for("Equal NotEqual Less LessEqual Greater GreaterEqual IsFinite IsNan IsInf", _elementwise(1, 1))
 _for("Select", lambda op: (op.input(1).size, moved(op, op.input(1).size, op.input(1))))
@@ -198,7 +202,7 @@ _for("Softmax LogSoftmax", _like_first(5))
 _for("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits", _like_first(8))
 _for("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx", _batch_norm)
 _for("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", _like_first(10))
-_for("LayerNorm", _like_first(8))
+_for("LayerNorm _MklFusedInstanceNorm", _like_first(8))
 
 _for("AssignVariableOp", _update(0, 2))
 _for("AssignAddVariableOp AssignSubVariableOp", _update(1, 3))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tb_optrace.analysis.diff import compiled
+from tb_optrace.analysis.diff import compiled, onednn
 from tb_optrace.analysis.diff.changes import Diff
 from tb_optrace.analysis.diff.explain import explain
 from tb_optrace.analysis.diff.ledger import Ledger
@@ -29,6 +29,7 @@ def diff_graphs(graphs: Graphs, modules: Sequence[Graphs] = (), is_xla: bool = F
     compiled.claim_engines(ledger, graphs.after)
     clustered = compiled.claim_clusters(ledger, modules)
     explain(ledger, graphs.roots)
+    onednn.merge(ledger, graphs)
     after.nodes.update((node.name, node) for node in clustered)
 
     pairs = ledger.pairing.pairs

@@ -130,7 +130,7 @@ def _may_fold(ledger: Ledger, node: Node) -> bool:
 
 def _of_new_op(ledger: Ledger, change: Change) -> Verdict | None:
     node, other = change.before[0], change.after[0]
-    members = [member for member in reversed(change.before) if member.op != "Const"]
+    members = [each for each in reversed(change.before) if each.op not in ("Const", "IdentityN")]
     if other.op == "Const":
         if not _may_fold(ledger, node):
             return None
