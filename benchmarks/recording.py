@@ -3,6 +3,7 @@
 It leaves 20 steps in FOLDER/MODEL, as we, XProf and the Graphs tab each store them.
 """
 
+import itertools
 import statistics
 import sys
 import tempfile
@@ -82,7 +83,6 @@ def untraced_overhead(loop, logdir):
 
 
 def traced_step(name, loop, logdir, rounds):
-    """Returns what one capture adds in all, with its background work."""
     ours, stock, whole = [], [], []
     callback = loop.begin(tb_optrace.OpTraceCallback(logdir, every=2))
     recorder = callback._active["train_function"].recorder
@@ -100,35 +100,37 @@ def traced_step(name, loop, logdir, rounds):
     callback.on_train_end()
     line(f"{name}: traced step / stock profiler, training thread", ratios(ours, stock), "x", 1.2)
     line(f"{name}: one capture, all threads", [each * 1e3 for each in whole[1:]], "ms")
-    return statistics.median(whole[1:])
 
 
-def steady_share(name, usual, capture, untraced_us, logdir, loop):
-    """The real schedule on a simulated clock.
-
-    It is billed as it bills itself; we add up true costs.
-    """
+def billed_captures(loop, logdir, usual, count=5):
+    """What the default schedule bills for each capture, and the wall time that it really added."""
     callback = loop.begin(tb_optrace.OpTraceCallback(logdir))
-    budget, bills = callback._budget, []
-    for _ in range(3):
-        budget.steady_ns, budget._since_ns = 0, -(10**18)
-        callback._active["train_function"].recorder.calls = 100
+    budget, recorder, captures = callback._budget, callback._active["train_function"].recorder, []
+    for _ in range(1 + count):
+        budget.steady_ns, budget._since_ns, recorder.calls = 0, -(10**18), 100
+        started = time.perf_counter()
         loop.step(callback)
         budget._since_ns = 10**18
-        callback._active["train_function"].recorder._worker.wait()
-        bills.append(budget._capture_ns)
+        recorder._worker.wait()
+        recorder.outbox.flush()
+        captures.append((budget._capture_ns, time.perf_counter() - started - usual))
         for _ in range(2):
             loop.step(callback)
     callback.on_train_end()
+    return captures[1:]  # The first also stores the graph, which is a one-off cost.
 
-    now, spent = 0, 0.0
+
+def steady_share(name, usual, captures, untraced_us):
+    """The real schedule on a simulated clock. It gets its own bills; we add up the true costs."""
+    now, spent, captures = 0, 0.0, itertools.cycle(captures)
     with mock.patch.object(schedule, "time", types.SimpleNamespace(perf_counter_ns=lambda: now)):
         budget = schedule.Budget()
         for call in range(9, min(1_000_000, int(_LONG_RUN_SECONDS / usual))):
             cost = untraced_us / 1e6
             if budget.wants(call, 1, call):
-                budget.charge(bills[-1], 0)
-                cost += capture
+                bill, seconds = next(captures)
+                budget.charge(bill, 0)
+                cost += seconds
             spent, now = spent + cost, now + int((usual + cost) * 1e9)
     line(f"{name}: default schedule, summed costs / run", 100 * spent / (now / 1e9), "%", 1)
 
@@ -196,11 +198,10 @@ def main(name, folder):
         line(f"{name}: a usual step", usual * 1e3, "ms")
         untraced = untraced_overhead(loop, Path(scratch, "idle"))
         line(f"{name}: added to a step that is not traced", untraced, "us", 20)
-        capture = traced_step(name, loop, Path(scratch, "traced"), 5 if usual > 0.5 else 9)
-        steady_share(
-            name, usual, capture, statistics.median(untraced), Path(scratch, "steady"), loop
-        )
-        if usual < 0.5:
+        traced_step(name, loop, Path(scratch, "traced"), 5 if usual > 0.3 else 9)
+        captures = billed_captures(loop, Path(scratch, "steady"), usual)
+        steady_share(name, usual, captures, statistics.median(untraced))
+        if usual < 0.3:
             paired_runs(name, loop, Path(scratch, "paired"), usual, seconds=8)
     disk(name, loop, folder)
     logs = tb_optrace.load(folder / "ours")

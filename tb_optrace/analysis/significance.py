@@ -51,13 +51,21 @@ def machine_factors(
     of a shift between the sides is put down to the machine, and none unless `may_drift`.
     """
     usual = np.median(base, axis=1)
-    controls = weights > _CONTROL_SHARE * weights.sum()
-    controls &= (base > 0).all(axis=1) & (new > 0).all(axis=1)
-    if controls.sum() < _LEAST_CONTROLS:
+    is_shared = (base > 0).all(axis=1) & (new > 0).all(axis=1)
+    controls = is_shared & (weights > _CONTROL_SHARE * weights.sum())
+    # A few ops at the edge of a changed model are noisier than the step that they would steady.
+    if controls.sum() < _LEAST_CONTROLS or weights[is_shared].sum() < weights.sum() / 2:
         return np.ones(base.shape[1]), np.ones(new.shape[1])
     before, after = (
         np.median(side[controls] / usual[controls, None], axis=0) for side in (base, new)
     )
     before, between = before / np.median(before), np.median(after)
-    limit = _MOST_DRIFT if may_drift else 1
+    # What the machine did within one run, it may have done between the two.
+    limit = max(_MOST_DRIFT, _swing(before), _swing(after)) if may_drift else 1
     return before, after / between * np.clip(between, 1 / limit, limit)
+
+
+def _swing(factors: Floats) -> float:
+    """Leaves out a tenth of the steps at each end, so that a lone stall does not count."""
+    high = np.quantile(factors, 0.9, method="lower")
+    return float(high / np.quantile(factors, 0.1, method="higher"))
