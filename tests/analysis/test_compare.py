@@ -84,6 +84,31 @@ def test_a_small_shift_of_all_ops_alike_is_the_machines(tmp_path, factor, status
     assert (found, "put down to the machine" in err) == (status, True)
 
 
+@pytest.mark.parametrize(("slow_base_steps", "status"), [(0, 1), (1, 1), (3, 0)])
+def test_a_machine_that_swings_within_a_run_may_do_so_between_runs(
+    tmp_path, slow_base_steps, status
+):
+    ops = [synthetic.op(f"op_{n}", f"Type{n}") for n in range(8)]
+    for name, slow_steps in (("base", slow_base_steps), ("new", 12)):
+        times = [150] * slow_steps + [100] * (12 - slow_steps)
+        steps = [synthetic.step(n, [(op, us) for op in ops]) for n, us in enumerate(times)]
+        synthetic.write_steps(tmp_path / name, steps)
+    assert cli("compare", tmp_path / "base", tmp_path / "new", "--fail-above", "10")[0] == status
+
+
+def test_a_few_unchanged_ops_do_not_excuse_a_changed_model(tmp_path):
+    def write(name, size):
+        small = [(synthetic.op(f"op_{n}", f"Type{n}"), size / 10) for n in range(6)]
+        large = synthetic.op("product", "MatMul")._replace(shapes=f"[{size}]"), size
+        synthetic.write_steps(
+            tmp_path / name, [synthetic.step(n, [*small, large]) for n in range(5)]
+        )
+        return tmp_path / name
+
+    status, _, err = cli("compare", write("base", 1000), write("new", 1150), "--fail-above", "10")
+    assert (status, "the machine" in err) == (1, False)
+
+
 @pytest.mark.parametrize("cause", ["more ops", "larger ops"])
 def test_more_work_in_every_op_type_is_not_the_machines(tmp_path, cause):
     def write(name, layers, size):
