@@ -3,6 +3,8 @@
 Run it as `python -m benchmarks.gate`.
 """
 
+import collections
+import itertools
 import statistics
 import tempfile
 import time
@@ -16,7 +18,9 @@ from benchmarks.recording import Loop
 from benchmarks.report import line
 from tb_optrace.analysis.compare import regressions
 
-PAIRS, STEPS, LIMIT, PLANTED = 20, 15, 10, 0.3
+PAIRS, LIMIT, PLANTED = 20, 10, 0.3
+# Each run is judged on its first few steps, and on all of them.
+FEW_STEPS, STEPS = 15, 60
 
 
 def record(loop, logdir):
@@ -37,14 +41,31 @@ def slowed(function, seconds):
     return step
 
 
-def main():
+def with_batch(factor):
+    """A model of its own, since a second shape would make another retrace."""
     model, (x, y) = models.build("cnn")
-    loop, rows = Loop(model, (x, y)), np.arange(round(len(x) * (1 + PLANTED))) % len(x)
-    # A model of its own, since a second shape would make the first retrace.
-    larger = Loop(models.build("cnn")[0], (x[rows], y[rows]))
+    rows = np.arange(round(len(x) * factor)) % len(x)
+    loop = Loop(model, (x[rows], y[rows]))
     for _ in range(5):
-        loop.step(), larger.step()
-    real, found = loop.model.train_function, {"same": 0, "python": 0, "batch": 0}
+        loop.step()
+    return loop
+
+
+def slowdown(loop, other):
+    return statistics.median(other.step() / loop.step() for _ in range(100)) - 1
+
+
+def main():
+    loop = with_batch(1)
+    # Time does not grow in proportion to the batch, so find the batch that costs what is planted.
+    factor = 1 + PLANTED / slowdown(loop, with_batch(2))
+    larger = with_batch(factor)
+    line(
+        f"gate: time added by a batch {factor:.2f} times as large",
+        100 * slowdown(loop, larger),
+        "%",
+    )
+    real, found = loop.model.train_function, collections.Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for pair in range(PAIRS):
             folder = Path(scratch, str(pair))
@@ -55,11 +76,20 @@ def main():
             loop.model.train_function = slowed(real, PLANTED * usual)
             runs["python"] = record(loop, folder / "python")
             loop.model.train_function = real
-            for name, run in runs.items():
-                found[name] += bool(regressions(base.comparison(run), LIMIT))
-    line(f"gate: false alarms in {PAIRS} identical pairs", found["same"], at_most=1)
-    line(f"gate: catches in {PAIRS} of 30% more time in Python", found["python"], at_least=19)
-    line(f"gate: catches in {PAIRS} of a 30% larger batch", found["batch"], at_least=19)
+            for (name, run), count in itertools.product(runs.items(), (FEW_STEPS, STEPS)):
+                found[name, count] += is_flagged(base, run, count)
+    for count in (FEW_STEPS, STEPS):
+        what = f"gate, {PAIRS} pairs of {count} steps"
+        line(f"{what}: false alarms", found["same", count], at_most=1)
+        line(f"{what}: catches of time in Python", found["python", count], at_least=19)
+        line(f"{what}: catches of the larger batch", found["batch", count], at_least=19)
+
+
+def is_flagged(base, new, count):
+    base, new = (
+        logs.select(step=[row["step"] for row in logs.steps()[:count]]) for logs in (base, new)
+    )
+    return bool(regressions(base.comparison(new), LIMIT))
 
 
 if __name__ == "__main__":
