@@ -17,8 +17,12 @@ def unpack(planes: bytes, count: int) -> Ints:
         return np.zeros(count, np.int64)
     if not count or len(planes) % count or len(planes) > 8 * count:
         raise RecordError("a column has the wrong length")
-    zigzag = np.zeros(count, np.uint64)
-    for index, plane in enumerate(np.frombuffer(planes, np.uint8).reshape(-1, count)):
-        zigzag |= plane.astype(np.uint64) << np.uint64(8 * index)
-    one = np.uint64(1)
-    return (zigzag >> one).view(np.int64) ^ -(zigzag & one).view(np.int64)
+    # Most columns fit 32 bits, which halves the memory that each pass goes through.
+    width = 4 if len(planes) <= 4 * count else 8
+    *lower, top = np.frombuffer(planes, np.uint8).reshape(-1, count)
+    zigzag = top.astype(f"u{width}")
+    for plane in reversed(lower):
+        zigzag <<= 8
+        zigzag |= plane
+    signed = f"i{width}"
+    return np.asarray((zigzag >> 1).view(signed) ^ -(zigzag & 1).view(signed), np.int64)

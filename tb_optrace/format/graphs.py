@@ -8,11 +8,12 @@ from functools import cached_property
 
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.compat.proto.node_def_pb2 import NodeDef
 
 from tb_optrace.errors import RecordError
 from tb_optrace.format import envelope
 from tb_optrace.format import optrace_pb2 as pb
-from tb_optrace.model.graph import Entry, Frame, GraphEntry, Graphs, Notice, Stack
+from tb_optrace.model.graph import Entry, Frame, GraphEntry, Graphs, Notice, Stack, executed_by_name
 
 
 def encode_graphs(graphs: Graphs) -> bytes:
@@ -44,20 +45,42 @@ def decode_graphs(payload: bytes) -> "StoredGraphs":
 
 
 class StoredGraphs(Graphs):
-    """Most questions are about what ran, so the written graph is parsed when first needed."""
+    """Most questions need a few nodes, so each graph is parsed only when it is asked for."""
 
     def __init__(self, record: pb.Graphs) -> None:
-        self._record, after_bytes = record, record.after
-        parts = list(record.partitions)
-        self.serialized_size = len(record.before) + len(after_bytes) + sum(map(len, parts))
-        with _malformed_graph():
-            self.after = GraphDef.FromString(after_bytes)
-            # On one device, the only partition is the optimized graph.
-            self.partitions = [
-                self.after if part == after_bytes else GraphDef.FromString(part) for part in parts
-            ]
-            self.environment = dict(json.loads(record.environment or "{}"))
+        self._record = record
+        self.serialized_size = sum(map(len, (record.before, record.after, *record.partitions)))
         self.roots = list(record.roots)
+        with _malformed_graph():
+            self.environment = dict(json.loads(record.environment or "{}"))
+            self._outlines = executed_by_name(
+                pb.GraphOutline.FromString(record.after),
+                list(map(pb.GraphOutline.FromString, record.partitions)),
+            )
+        self._nodes: dict[str, NodeDef] = {}
+
+    def node(self, name: str) -> NodeDef | None:
+        if name not in self._outlines:
+            return self.written.get(name)
+        if name not in self._nodes:
+            with _malformed_graph():
+                self._nodes[name] = NodeDef.FromString(self._outlines[name].SerializeToString())
+        return self._nodes[name]
+
+    @cached_property
+    def after(self) -> GraphDef:
+        with _malformed_graph():
+            return GraphDef.FromString(self._record.after)
+
+    @cached_property
+    def partitions(self) -> list[GraphDef]:  # type: ignore[override]
+        after_bytes = self._record.after
+        with _malformed_graph():
+            # On one device, the only partition is often the optimized graph.
+            return [
+                self.after if part == after_bytes else GraphDef.FromString(part)
+                for part in self._record.partitions
+            ]
 
     @cached_property
     def before(self) -> GraphDef:

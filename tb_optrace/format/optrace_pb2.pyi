@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Step(_message.Message):
-    __slots__ = ("step", "sequence", "start_unix_ns", "wall_ns", "untraced_ns", "flags", "table_keys", "own_table", "threads", "event_count", "tick_ns", "op_deltas", "thread_deltas", "gaps", "durations", "nested", "spans", "calls")
+    __slots__ = ("step", "sequence", "start_unix_ns", "wall_ns", "untraced_ns", "flags", "table_keys", "own_table", "threads", "event_count", "tick_ns", "op_deltas", "thread_deltas", "gaps", "durations", "nested", "spans", "calls", "coverage")
     STEP_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     START_UNIX_NS_FIELD_NUMBER: _ClassVar[int]
@@ -25,6 +25,7 @@ class Step(_message.Message):
     NESTED_FIELD_NUMBER: _ClassVar[int]
     SPANS_FIELD_NUMBER: _ClassVar[int]
     CALLS_FIELD_NUMBER: _ClassVar[int]
+    COVERAGE_FIELD_NUMBER: _ClassVar[int]
     step: int
     sequence: int
     start_unix_ns: int
@@ -43,7 +44,22 @@ class Step(_message.Message):
     nested: bytes
     spans: _containers.RepeatedCompositeFieldContainer[Span]
     calls: _containers.RepeatedCompositeFieldContainer[Call]
-    def __init__(self, step: _Optional[int] = ..., sequence: _Optional[int] = ..., start_unix_ns: _Optional[int] = ..., wall_ns: _Optional[int] = ..., untraced_ns: _Optional[int] = ..., flags: _Optional[_Iterable[str]] = ..., table_keys: _Optional[_Iterable[str]] = ..., own_table: _Optional[_Union[OpTable, _Mapping]] = ..., threads: _Optional[_Iterable[str]] = ..., event_count: _Optional[int] = ..., tick_ns: _Optional[int] = ..., op_deltas: _Optional[bytes] = ..., thread_deltas: _Optional[bytes] = ..., gaps: _Optional[bytes] = ..., durations: _Optional[bytes] = ..., nested: _Optional[bytes] = ..., spans: _Optional[_Iterable[_Union[Span, _Mapping]]] = ..., calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
+    coverage: Coverage
+    def __init__(self, step: _Optional[int] = ..., sequence: _Optional[int] = ..., start_unix_ns: _Optional[int] = ..., wall_ns: _Optional[int] = ..., untraced_ns: _Optional[int] = ..., flags: _Optional[_Iterable[str]] = ..., table_keys: _Optional[_Iterable[str]] = ..., own_table: _Optional[_Union[OpTable, _Mapping]] = ..., threads: _Optional[_Iterable[str]] = ..., event_count: _Optional[int] = ..., tick_ns: _Optional[int] = ..., op_deltas: _Optional[bytes] = ..., thread_deltas: _Optional[bytes] = ..., gaps: _Optional[bytes] = ..., durations: _Optional[bytes] = ..., nested: _Optional[bytes] = ..., spans: _Optional[_Iterable[_Union[Span, _Mapping]]] = ..., calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., coverage: _Optional[_Union[Coverage, _Mapping]] = ...) -> None: ...
+
+class Coverage(_message.Message):
+    __slots__ = ("busy_ns", "collective_wait_ns", "preparing_ns", "in_ops_ns", "input_wait_ns")
+    BUSY_NS_FIELD_NUMBER: _ClassVar[int]
+    COLLECTIVE_WAIT_NS_FIELD_NUMBER: _ClassVar[int]
+    PREPARING_NS_FIELD_NUMBER: _ClassVar[int]
+    IN_OPS_NS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_WAIT_NS_FIELD_NUMBER: _ClassVar[int]
+    busy_ns: int
+    collective_wait_ns: int
+    preparing_ns: int
+    in_ops_ns: int
+    input_wait_ns: int
+    def __init__(self, busy_ns: _Optional[int] = ..., collective_wait_ns: _Optional[int] = ..., preparing_ns: _Optional[int] = ..., in_ops_ns: _Optional[int] = ..., input_wait_ns: _Optional[int] = ...) -> None: ...
 
 class OpTable(_message.Message):
     __slots__ = ("functions", "names", "types", "devices", "roles", "kernels", "shapes", "copy_bytes")
@@ -102,6 +118,31 @@ class Graphs(_message.Message):
     node_stacks: _containers.RepeatedCompositeFieldContainer[NodeStacks]
     environment: str
     def __init__(self, before: _Optional[bytes] = ..., after: _Optional[bytes] = ..., partitions: _Optional[_Iterable[bytes]] = ..., roots: _Optional[_Iterable[str]] = ..., stacks: _Optional[_Iterable[_Union[Stack, _Mapping]]] = ..., node_stacks: _Optional[_Iterable[_Union[NodeStacks, _Mapping]]] = ..., environment: _Optional[str] = ...) -> None: ...
+
+class GraphOutline(_message.Message):
+    __slots__ = ("node", "library")
+    class Node(_message.Message):
+        __slots__ = ("name", "op")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        OP_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        op: str
+        def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ...) -> None: ...
+    class Function(_message.Message):
+        __slots__ = ("node_def",)
+        NODE_DEF_FIELD_NUMBER: _ClassVar[int]
+        node_def: _containers.RepeatedCompositeFieldContainer[GraphOutline.Node]
+        def __init__(self, node_def: _Optional[_Iterable[_Union[GraphOutline.Node, _Mapping]]] = ...) -> None: ...
+    class Library(_message.Message):
+        __slots__ = ("function",)
+        FUNCTION_FIELD_NUMBER: _ClassVar[int]
+        function: _containers.RepeatedCompositeFieldContainer[GraphOutline.Function]
+        def __init__(self, function: _Optional[_Iterable[_Union[GraphOutline.Function, _Mapping]]] = ...) -> None: ...
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    LIBRARY_FIELD_NUMBER: _ClassVar[int]
+    node: _containers.RepeatedCompositeFieldContainer[GraphOutline.Node]
+    library: GraphOutline.Library
+    def __init__(self, node: _Optional[_Iterable[_Union[GraphOutline.Node, _Mapping]]] = ..., library: _Optional[_Union[GraphOutline.Library, _Mapping]] = ...) -> None: ...
 
 class Stack(_message.Message):
     __slots__ = ("files", "lines", "functions")

@@ -1,5 +1,6 @@
 """Steps and op tables to and from their records."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -19,6 +20,7 @@ from tb_optrace.model.step import (
     Step,
     StepInfo,
 )
+from tb_optrace.model.totals import Coverage, Totals, coverage_of
 
 _TABLE_COLUMNS = (
     "functions",
@@ -62,6 +64,9 @@ class StepEncoder:
         record.gaps = columns.pack(np.diff(start + duration, prepend=0) - duration)
         record.durations = columns.pack(duration)
         record.nested = columns.pack(nested)
+        times = (column * self._tick_ns for column in (start, duration, nested))
+        rounded = dataclasses.replace(step, events=Events(events.op, events.thread, *times))
+        record.coverage.CopyFrom(pb.Coverage(**coverage_of(rounded)._asdict()))
         return envelope.seal(record), tables
 
     def _place(self, ops: list[Op], order: Ints, record: pb.Step) -> tuple[Ints, dict[str, bytes]]:
@@ -94,25 +99,45 @@ class StepEncoder:
 
 
 def decode_step(payload: bytes, shared_table: Callable[[str], OpTable]) -> Step:
+    return _step_from_proto(envelope.unseal(payload, pb.Step), shared_table)
+
+
+def decode_totals(payload: bytes, shared_table: Callable[[str], OpTable]) -> Totals:
     record = envelope.unseal(payload, pb.Step)
+    if not record.HasField("coverage"):
+        return Totals.of(_step_from_proto(record, shared_table))
+    tables, rows, duration, nested = _timed_rows(record, shared_table)
+    covered = Coverage._make(getattr(record.coverage, name) for name in Coverage._fields)
+    totals = Totals.summed(_info_from_proto(record), tables, rows, duration - nested, covered)
+    if min(*covered, totals.split.outside_ns) < 0:
+        raise RecordError("it has a negative duration")
+    return totals
+
+
+def _step_from_proto(record: pb.Step, shared_table: Callable[[str], OpTable]) -> Step:
+    tables, rows, duration, nested = _timed_rows(record, shared_table)
+    end = np.cumsum(columns.unpack(record.gaps, len(rows)) * record.tick_ns + duration)
+    threads = np.cumsum(columns.unpack(record.thread_deltas, len(rows)))
+    _check_range(threads, len(record.threads))
+    events = Events(rows, threads, end - duration, duration, nested)
+    return Step(_info_from_proto(record), tables, list(record.threads), events)
+
+
+def _timed_rows(
+    record: pb.Step, shared_table: Callable[[str], OpTable]
+) -> tuple[tuple[OpTable, ...], Ints, Ints, Ints]:
+    """The tables, then each event's row, duration and nested time."""
     count = record.event_count
     if count > MAX_EVENTS:
         raise RecordError(f"it has {count:,} events, past the limit of {MAX_EVENTS:,}")
     tables = (*map(shared_table, record.table_keys), _table_from_proto(record.own_table))
+    rows = np.cumsum(columns.unpack(record.op_deltas, count))
+    _check_range(rows, sum(len(table.ops) for table in tables))
     duration = columns.unpack(record.durations, count) * record.tick_ns
-    end = np.cumsum(columns.unpack(record.gaps, count) * record.tick_ns + duration)
-    events = Events(
-        op=np.cumsum(columns.unpack(record.op_deltas, count)),
-        thread=np.cumsum(columns.unpack(record.thread_deltas, count)),
-        start_ns=end - duration,
-        duration_ns=duration,
-        nested_ns=columns.unpack(record.nested, count) * record.tick_ns,
-    )
-    _check_range(events.op, sum(len(table.ops) for table in tables))
-    _check_range(events.thread, len(record.threads))
-    if record.wall_ns < 0 or (count and min(events.nested_ns.min(), events.self_ns.min()) < 0):
+    nested = columns.unpack(record.nested, count) * record.tick_ns
+    if record.wall_ns < 0 or nested.min(initial=0) < 0 or (duration < nested).any():
         raise RecordError("it has a negative duration")
-    return Step(_info_from_proto(record), tables, list(record.threads), events)
+    return tables, rows, duration, nested
 
 
 def decode_table(payload: bytes) -> OpTable:

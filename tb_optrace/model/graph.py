@@ -54,14 +54,11 @@ class Graphs:
 
     @cached_property
     def _executed(self) -> dict[str, NodeDef]:
-        sides = [self.after] if self.after.node else self.partitions
-        return {node.name: node for side in sides for node in all_nodes(side)} | self.onednn_merges
+        return executed_by_name(self.after, self.partitions)
 
     @cached_property
     def onednn_merges(self) -> dict[str, NodeDef]:
-        """These stand for two nodes of `after`, and have the name of one."""
-        nodes = (node for partition in self.partitions for node in partition.node)
-        return {node.name: node for node in nodes if node.op in ONEDNN_MERGES}
+        return _onednn_merges(self.partitions)
 
     @cached_property
     def written(self) -> dict[str, NodeDef]:
@@ -112,6 +109,18 @@ def all_nodes(graph: GraphDef) -> Iterator[NodeDef]:
     for function in graph.library.function:
         yield from function.node_def
     yield from graph.node
+
+
+def executed_by_name(after: GraphDef, partitions: list[GraphDef]) -> dict[str, NodeDef]:
+    sides = [after] if after.node else partitions
+    nodes = {node.name: node for side in sides for node in all_nodes(side)}
+    return nodes | _onednn_merges(partitions)
+
+
+def _onednn_merges(partitions: list[GraphDef]) -> dict[str, NodeDef]:
+    """These stand for two nodes of the optimized graph, and have the name of one."""
+    nodes = (node for partition in partitions for node in partition.node)
+    return {node.name: node for node in nodes if node.op in ONEDNN_MERGES}
 
 
 def input_node(reference: str) -> str:

@@ -71,6 +71,10 @@ class OpTable:
         return np.fromiter(map(attrgetter("role"), self.ops), np.int64, len(self.ops))
 
     @cached_property
+    def is_op_time(self) -> Ints:
+        return (self.roles <= Role.KERNEL).astype(np.int64)
+
+    @cached_property
     def waits_for_input(self) -> NDArray[np.bool_]:
         return self._has_type(INPUT_WAIT_TYPES.__contains__)
 

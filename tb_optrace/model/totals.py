@@ -1,5 +1,6 @@
 """A step without its events: what each op cost, and how the wall time divides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,16 @@ class TimeSplit(NamedTuple):
     in_ops_ns: int
     input_wait_ns: int
     outside_ns: int
+
+
+class Coverage(NamedTuple):
+    """What takes the events' start times to work out."""
+
+    busy_ns: int
+    collective_wait_ns: int
+    preparing_ns: int
+    in_ops_ns: int
+    input_wait_ns: int
 
 
 class TableTotals(NamedTuple):
@@ -38,18 +49,27 @@ class Totals:
 
     @classmethod
     def of(cls, step: Step) -> "Totals":
-        events, roles = step.events, step.event_roles
-        rows = sum(len(table.ops) for table in step.tables)
-        counts = np.bincount(events.op, minlength=rows).astype(np.int32)
-        self_ns = np.bincount(events.op, events.self_ns, minlength=rows).astype(np.int64)
+        events = step.events
+        return cls.summed(step.info, step.tables, events.op, events.self_ns, coverage_of(step))
+
+    @classmethod
+    def summed(
+        cls, info: StepInfo, tables: Sequence[OpTable], rows: Ints, self_ns: Ints, covered: Coverage
+    ) -> "Totals":
+        """`rows` and `self_ns` have an item for each event."""
+        size = sum(len(table.ops) for table in tables)
+        counts = np.bincount(rows, minlength=size).astype(np.int32)
+        row_ns = np.bincount(rows, self_ns, minlength=size).astype(np.int64)
         parts, offset = [], 0
-        for table in step.tables:
+        for table in tables:
             end = offset + len(table.ops)
             if table.ops:
-                parts.append(TableTotals(table, counts[offset:end], self_ns[offset:end]))
+                parts.append(TableTotals(table, counts[offset:end], row_ns[offset:end]))
             offset = end
-        op_ns = int(events.self_ns[roles <= Role.KERNEL].sum())
-        return cls(step.info, parts, op_ns, *_covered_times(step))
+        op_ns = sum(int(part.self_ns @ part.table.is_op_time) for part in parts)
+        busy_ns, collective_wait_ns, *shares = covered
+        split = TimeSplit._make([*shares, info.wall_ns - sum(shares)])
+        return cls(info, parts, op_ns, busy_ns, collective_wait_ns, split)
 
     @property
     def size_in_bytes(self) -> int:
@@ -64,7 +84,7 @@ def union_ns(starts: Ints, ends: Ints) -> int:
     return int(reach[-1] - starts[0] - np.maximum(starts[1:] - reach[:-1], 0).sum())
 
 
-def _covered_times(step: Step) -> tuple[int, int, TimeSplit]:
+def coverage_of(step: Step) -> Coverage:
     spans, events, wall_ns = step.info.spans, step.events, step.info.wall_ns
     starts = np.concatenate([events.start_ns, np.array([s.start_ns for s in spans], np.int64)])
     ends = np.concatenate([events.end_ns, np.array([s.end_ns for s in spans], np.int64)])
@@ -85,10 +105,10 @@ def _covered_times(step: Step) -> tuple[int, int, TimeSplit]:
     preparing = covered(is_preparing)
     working = covered(is_preparing | (is_work & ~waits))
     occupied = covered(is_preparing | is_work)
-    split = TimeSplit(preparing, working - preparing, occupied - working, wall_ns - occupied)
     collective = np.concatenate([table.collectives for table in step.tables])
     collective_ns = 0
     if collective.any():
         is_collective = np.concatenate([collective[events.op], np.zeros(len(spans), bool)])[order]
         collective_ns = occupied - covered(is_preparing | (is_work & ~is_collective))
-    return covered(roles <= Role.KERNEL), collective_ns, split
+    busy = covered(roles <= Role.KERNEL)
+    return Coverage(busy, collective_ns, preparing, working - preparing, occupied - working)

@@ -3,16 +3,17 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 from tb_optrace.errors import RecordError
 from tb_optrace.format import tags
 from tb_optrace.format.graphs import decode_entry, decode_graphs
-from tb_optrace.format.steps import decode_step, decode_table
+from tb_optrace.format.steps import decode_step, decode_table, decode_totals
 from tb_optrace.format.values import decode_table as decode_tensors
 from tb_optrace.format.values import decode_values
 from tb_optrace.model.graph import Entry, Graphs
-from tb_optrace.model.step import Step
+from tb_optrace.model.step import OpTable, Step
 from tb_optrace.model.totals import Totals
 from tb_optrace.model.values import StepValues
 from tb_optrace.store import foreign
@@ -59,21 +60,23 @@ class Store:
         point = recording.steps[slot]
         if point.plugin == SESSION_STEP:
             return foreign.session_step(self.source.read(point), slot.step)
-        step = decode_step(
-            self.source.read(point),
-            lambda key: self._shared(
-                recording, key, decode_table, lambda table: _BYTES_PER_OP * len(table.ops)
-            ),
-        )
+        step = decode_step(self.source.read(point), partial(self._table, recording))
         step.info.step, step.info.worker = slot
         return step
 
     def totals(self, recording: Recording, slot: Slot) -> Totals:
-        def make() -> Totals:
-            totals = Totals.of(self.step(recording, slot))
-            return dataclasses.replace(totals, run=recording.run, tag=recording.tag)
+        point = recording.steps[slot]
 
-        return self.cache.get(recording.steps[slot], make, _totals_size)
+        def make() -> Totals:
+            if point.plugin == SESSION_STEP:
+                totals = Totals.of(self.step(recording, slot))
+            else:
+                totals = decode_totals(self.source.read(point), partial(self._table, recording))
+                totals.info.step, totals.info.worker = slot
+            totals.run, totals.tag = recording.run, recording.tag
+            return totals
+
+        return self.cache.get(point, make, _totals_size)
 
     def values(self, recording: Recording, slot: Slot) -> StepValues:
         point = recording.values[slot]
@@ -108,6 +111,11 @@ class Store:
             ("foreign", *points),
             lambda: foreign.read_graphs([(point, self.source.read(point)) for point in points]),
             lambda found: 100 + sum(_graphs_size(graphs) for _, graphs in found),
+        )
+
+    def _table(self, recording: Recording, key: str) -> OpTable:
+        return self._shared(
+            recording, key, decode_table, lambda table: _BYTES_PER_OP * len(table.ops)
         )
 
     def _shared(

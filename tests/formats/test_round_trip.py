@@ -61,7 +61,40 @@ def test_steps_survive_and_their_parts_add_up(written, least_shared):
         assert min(split) >= 0
 
 
-@given(st.lists(st.integers(-(2**63), 2**63 - 1)))
+@settings(max_examples=40)
+@given(st.lists(ops, min_size=1, max_size=8).flatmap(any_step), st.sampled_from([1, 25]))
+def test_a_steps_stored_coverage_is_that_of_its_stored_events(step, tick_ns):
+    payload, _ = steps.StepEncoder(tick_ns).encode(step)
+    record = envelope.unseal(payload, pb.Step)
+    assert record.HasField("coverage")
+    record.ClearField("coverage")
+    stored, worked_out = (
+        steps.decode_totals(each, steps.decode_table) for each in (payload, envelope.seal(record))
+    )
+    for name in ("op_ns", "busy_ns", "collective_wait_ns", "split"):
+        assert getattr(stored, name) == getattr(worked_out, name)
+
+
+@pytest.mark.parametrize("in_ops_ns", [-1, 101])
+def test_coverage_that_does_not_fit_the_step_is_refused(in_ops_ns):
+    record = pb.Step(wall_ns=100, coverage=pb.Coverage(in_ops_ns=in_ops_ns))
+    with pytest.raises(RecordError, match="negative duration"):
+        steps.decode_totals(envelope.seal(record), steps.decode_table)
+
+
+def test_a_stored_graph_gives_the_same_whole_nodes_as_the_one_written():
+    before = synthetic.graph(("x", "Placeholder", ""), ("gone", "Identity", "x"))
+    after = synthetic.graph(("x", "Placeholder", ""), ("y", "Conv2D", "x", {"padding": "SAME"}))
+    after.library.function.add().node_def.add(name="inner", op="Neg", input=["argument"])
+    merged = synthetic.graph(("y", "_MklNativePadWithConv2D", "x", {"padding": "SAME"}))
+    for written in (Graphs(before, after), Graphs(before, after, [merged])):
+        read = graphs.decode_graphs(graphs.encode_graphs(written))
+        for name in ("x", "y", "gone", "inner"):
+            assert read.node(name) == written.node(name) is not None
+        assert read.node("absent") is None
+
+
+@given(st.sampled_from([7, 31, 63]).flatmap(lambda n: st.lists(st.integers(-(2**n), 2**n - 1))))
 def test_columns_survive(numbers):
     assert (
         columns.unpack(columns.pack(np.array(numbers, np.int64)), len(numbers)).tolist() == numbers
