@@ -71,6 +71,9 @@ def compare(base: Samples, new: Samples, has_same_settings: bool = True) -> Row:
     has_enough = min(len(base.steps), len(new.steps)) >= MIN_STEPS
     machine = _machine(base, new, has_same_settings)
     totals = _rows(["wall time", "op time"], base.totals, new.totals, machine, 0)
+    steady = shift(base.totals / machine[0], new.totals / machine[1])
+    for total, change_us in zip(totals, (steady.new - steady.base).tolist(), strict=True):
+        total["adjusted_change_us"] = round(change_us, 3)
     rows = _rows(names, base_times, new_times, machine, _LEAST_SHARE * totals[1]["base_us"])
     order = sorted(
         range(len(rows)), key=lambda i: (-abs(rows[i]["change_us"]), -rows[i]["base_us"])
@@ -103,11 +106,12 @@ def compare(base: Samples, new: Samples, has_same_settings: bool = True) -> Row:
 
 
 def regressions(comparison: Row, limit_percent: float) -> list[Row]:
-    """The whole step's times that rose, beyond noise, by more than the limit."""
+    """The whole step's times that rose past the limit, beyond noise and the machine's part."""
     return [
         total
         for total in comparison["totals"]
-        if total["significant"] and total["change_us"] > total["base_us"] * limit_percent / 100
+        if total["significant"]
+        and total["adjusted_change_us"] > total["base_us"] * limit_percent / 100
     ]
 
 

@@ -11,7 +11,7 @@ MIN_STEPS = 3
 _STANDARD_ERRORS = 3.0
 # Steps of one process are more alike than two processes are, so a smaller change never counts.
 _LEAST_CHANGE = 0.05
-_MOST_DRIFT = 1.2
+_MOST_DRIFT = 1.1
 _CONTROL_SHARE = 0.003
 _LEAST_CONTROLS = 5
 _MAD_TO_SIGMA = 1.4826

@@ -75,7 +75,7 @@ def test_noise_alone_is_no_regression(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("factor", "status"), [(1.15, 0), (1.3, 1)])
+@pytest.mark.parametrize(("factor", "status"), [(1.15, 0), (1.19, 0), (1.3, 1)])
 def test_a_small_shift_of_all_ops_alike_is_the_machines(tmp_path, factor, status):
     times = {f"net/layer/Type{n}": 100 for n in range(8)}
     shifted = {name: factor * time_us for name, time_us in times.items()}
