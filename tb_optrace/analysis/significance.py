@@ -27,17 +27,19 @@ class Shift(NamedTuple):
 def shift(base: Floats, new: Floats) -> Shift:
     """Each row holds one quantity's samples. Medians, since a stall hits single steps hard."""
     before, after = np.median(base, axis=1), np.median(new, axis=1)
-    error = np.hypot(_standard_error(base, before), _standard_error(new, after))
-    change = np.abs(after - before)
+    # Noise grows with the time itself, so on a plain scale it could hide even a tenfold rise.
+    error = np.hypot(_standard_error(np.log1p(base)), _standard_error(np.log1p(new)))
     # The spread of a few steps is itself uncertain.
     fewest = min(base.shape[1], new.shape[1])
     margin = _STANDARD_ERRORS * (1 + 2 / fewest)
-    is_large = change > _LEAST_CHANGE * np.maximum(before, after)
-    return Shift(before, after, (change > margin * error) & is_large & (fewest >= MIN_STEPS))
+    is_clear = np.abs(np.log1p(after) - np.log1p(before)) > margin * error
+    is_large = np.abs(after - before) > _LEAST_CHANGE * np.maximum(before, after)
+    return Shift(before, after, is_clear & is_large & (fewest >= MIN_STEPS))
 
 
-def _standard_error(samples: Floats, medians: Floats) -> Floats:
-    spread = _MAD_TO_SIGMA * np.median(np.abs(samples - medians[:, None]), axis=1)
+def _standard_error(samples: Floats) -> Floats:
+    deviations = np.abs(samples - np.median(samples, axis=1, keepdims=True))
+    spread = _MAD_TO_SIGMA * np.median(deviations, axis=1)
     return np.asarray(_MEDIAN_EFFICIENCY * spread / np.sqrt(samples.shape[1]))
 
 

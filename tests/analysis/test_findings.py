@@ -131,6 +131,16 @@ def test_a_doubling_needs_more_than_a_few_steps_to_count(tmp_path, steps, kinds)
     assert [each["kind"] for each in tb_optrace.load(tmp_path).report()] == kinds
 
 
+def test_a_steep_rise_shows_through_noise_and_beside_another(tmp_path):
+    product, total = synthetic.op("memory/MatMul"), synthetic.op("memory/Sum", "Sum")
+    times = [90, 750, 40, 70, 40, *[40] * 5, 2500, 4200, 16800, 4400, 6300]
+    synthetic.write_steps(
+        tmp_path,
+        [synthetic.step(n, [(product, us), (total, us / 10)]) for n, us in enumerate(times)],
+    )
+    assert finding(tb_optrace.load(tmp_path), "slowdown")["link"]["op"] == "memory/MatMul"
+
+
 def test_a_machine_that_slows_everything_blames_no_op(tmp_path):
     ops = [synthetic.op(f"layer{n}/MatMul") for n in range(4)]
     synthetic.write_steps(

@@ -24,6 +24,7 @@ _MANY_OPS = 800
 _SLOWDOWN = 1.5
 _SLOWDOWN_STEPS = 6
 _SLOWDOWN_SHARE = 0.1
+_MOST_MACHINE_SLOWDOWN = 4
 _FUSABLE = ("MatMul", "Conv2D")
 
 _FALLBACK_ADVICE = {
@@ -164,7 +165,8 @@ def slowdown(evidence: Evidence) -> Iterator[Finding]:
         first, last = samples.times[:, : len(early)], samples.times[:, len(early) :]
         before, after, is_real = shift(first, last)
         # A machine that got busier slows everything, which is no fault of one op.
-        others = np.maximum(1, (after.sum() - after) / np.maximum(before.sum() - before, 1e-9))
+        others = (after.sum() - after) / np.maximum(before.sum() - before, 1e-9)
+        others = others.clip(1, _MOST_MACHINE_SLOWDOWN)
         stands_out = (
             is_real
             & (after > factor * others * before)
