@@ -10,7 +10,7 @@ from tb_optrace.analysis.grouping import COUNT, TIME_NS, Grouper
 from tb_optrace.analysis.heatmap import column, to_lists
 from tb_optrace.analysis.naming import layer_of, phase_of
 from tb_optrace.analysis.ops import Row
-from tb_optrace.analysis.significance import MIN_STEPS, machine_factors, shift
+from tb_optrace.analysis.significance import MIN_STEPS, Shift, machine_factors, shift
 from tb_optrace.model.step import Floats, Op
 from tb_optrace.model.totals import Totals
 
@@ -70,11 +70,12 @@ def compare(base: Samples, new: Samples, has_same_settings: bool = True) -> Row:
     base_times, new_times = _aligned(base, names), _aligned(new, names)
     has_enough = min(len(base.steps), len(new.steps)) >= MIN_STEPS
     machine = _machine(base, new, has_same_settings)
-    totals = _rows(["wall time", "op time"], base.totals, new.totals, machine, 0)
-    steady = shift(base.totals / machine[0], new.totals / machine[1])
+    steady = _steadied(base.totals, new.totals, machine)
+    totals = _rows(["wall time", "op time"], base.totals, new.totals, steady, 0)
     for total, change_us in zip(totals, (steady.new - steady.base).tolist(), strict=True):
         total["adjusted_change_us"] = round(change_us, 3)
-    rows = _rows(names, base_times, new_times, machine, _LEAST_SHARE * totals[1]["base_us"])
+    least_us = _LEAST_SHARE * totals[1]["base_us"]
+    rows = _rows(names, base_times, new_times, _steadied(base_times, new_times, machine), least_us)
     order = sorted(
         range(len(rows)), key=lambda i: (-abs(rows[i]["change_us"]), -rows[i]["base_us"])
     )
@@ -135,11 +136,13 @@ def _aligned(samples: Samples, names: list[str]) -> Floats:
     return times
 
 
-def _rows(
-    names: list[str], base: Floats, new: Floats, machine: tuple[Floats, Floats], least_us: float
-) -> list[Row]:
+def _steadied(base: Floats, new: Floats, machine: tuple[Floats, Floats]) -> Shift:
+    return shift(base / machine[0], new / machine[1])
+
+
+def _rows(names: list[str], base: Floats, new: Floats, steady: Shift, least_us: float) -> list[Row]:
     has_enough = min(base.shape[1], new.shape[1]) >= MIN_STEPS
-    measured, steady = shift(base, new), shift(base / machine[0], new / machine[1])
+    measured = shift(base, new)
     # Allowing for the machine can clear a change, or steady it, but never turn it round.
     is_real = steady.is_significant & ((steady.new > steady.base) == (measured.new > measured.base))
     is_real &= np.abs(measured.new - measured.base) > least_us

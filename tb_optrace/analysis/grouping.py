@@ -69,7 +69,7 @@ class Grouper(Generic[Label]):
             labels.setdefault(self._label_of(op), len(labels)) if op.role <= Role.LAUNCH else 0
             for op in ops
         ]
-        timed = (table.roles <= Role.KERNEL).astype(float)
+        timed = table.is_op_time.astype(float)
         labelled = _Labelled(np.array(groups, np.int64), timed, np.array(counted, float), [])
         if self._cost_of:
             costs = [(op, self._cost_of(op)) for op, on in zip(ops, counted, strict=True) if on]

@@ -53,10 +53,8 @@ class StoredGraphs(Graphs):
         self.roots = list(record.roots)
         with _malformed_graph():
             self.environment = dict(json.loads(record.environment or "{}"))
-            self._outlines = executed_by_name(
-                pb.GraphOutline.FromString(record.after),
-                list(map(pb.GraphOutline.FromString, record.partitions)),
-            )
+            after = pb.GraphOutline.FromString(record.after)
+            self._outlines = executed_by_name(after, self._partitions_like(after))
         self._nodes: dict[str, NodeDef] = {}
 
     def node(self, name: str) -> NodeDef | None:
@@ -74,13 +72,16 @@ class StoredGraphs(Graphs):
 
     @cached_property
     def partitions(self) -> list[GraphDef]:  # type: ignore[override]
-        after_bytes = self._record.after
         with _malformed_graph():
-            # On one device, the only partition is often the optimized graph.
-            return [
-                self.after if part == after_bytes else GraphDef.FromString(part)
-                for part in self._record.partitions
-            ]
+            return self._partitions_like(self.after)
+
+    def _partitions_like(self, after: envelope.M) -> list[envelope.M]:
+        """On one device, the only partition is often the optimized graph, which is parsed once."""
+        after_bytes = self._record.after
+        return [
+            after if part == after_bytes else type(after).FromString(part)
+            for part in self._record.partitions
+        ]
 
     @cached_property
     def before(self) -> GraphDef:

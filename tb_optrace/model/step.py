@@ -71,8 +71,8 @@ class OpTable:
         return np.fromiter(map(attrgetter("role"), self.ops), np.int64, len(self.ops))
 
     @cached_property
-    def is_op_time(self) -> Ints:
-        return (self.roles <= Role.KERNEL).astype(np.int64)
+    def is_op_time(self) -> NDArray[np.bool_]:
+        return self.roles <= Role.KERNEL
 
     @cached_property
     def waits_for_input(self) -> NDArray[np.bool_]:
