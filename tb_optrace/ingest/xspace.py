@@ -155,6 +155,9 @@ class Profile:
         index = bisect.bisect_right(self._xla_calls, start_ns, key=lambda pair: pair[0].start_ns)
         call, owner = self._xla_calls[index - 1] if index else (None, Owner())
         if module:
+            # A call's event is lost if its thread closes it after the profiler has stopped.
+            if call is None and (begun := [c for c in self.calls if c.start_ns <= start_ns]):
+                owner = Owner(max(begun, key=lambda each: each.start_ns).runtime_name)
             self._trace.modules_run.setdefault(owner.function, set()).add(module)
         return call, owner
 

@@ -9,6 +9,8 @@ import tensorflow as tf
 import tb_optrace
 from demo import transformer
 from tb_optrace import OpTraceCallback
+from tb_optrace.capture import processor
+from tb_optrace.ingest.planes import parse_space
 from tb_optrace.replay import launcher
 from tests.support.training import cli, cli_json, cnn, fit, keras, layers, record
 
@@ -90,7 +92,19 @@ def test_a_change_inside_a_lowered_loop_and_branch_is_found(tmp_path):
     assert graph["explained"] == 1
 
 
-def test_an_xla_function_inside_a_graph_opens(tmp_path):
+@pytest.mark.parametrize("loses_call", [False, True])
+def test_an_xla_function_inside_a_graph_opens(tmp_path, monkeypatch, loses_call):
+    def without_call(data):
+        """As when the call's thread closes its event only after the profiler has stopped."""
+        space = parse_space(data)
+        for plane in space.planes:
+            for kind in plane.event_kinds.values():
+                if kind.name.startswith("PartitionedCall:"):
+                    kind.name = "lost"
+        return space
+
+    if loses_call:
+        monkeypatch.setattr(processor, "parse_space", without_call)
     inner = tf.function(lambda x: tf.tanh(x * 2 + 1, name="last"), jit_compile=True)
     function = tf.function(lambda x: tf.sqrt(inner(x)))
     [graph] = record(tmp_path, lambda _: function(X)).diff()
