@@ -11,11 +11,13 @@ import tb_optrace
 from tb_optrace import OpTraceCallback, OpTraceWarning, tf_internals
 from tb_optrace.capture import profiler
 from tests.support.training import (
+    ALWAYS_FUSES_BIAS,
     IS_KERAS_3,
     VERSION,
     cnn,
     data,
     fit,
+    forward_ops,
     mlp,
     named,
     profiler_is_free,
@@ -30,13 +32,13 @@ def test_a_short_fit_shows_warm_steps_and_the_runtimes_graph(tmp_path):
     assert [step["flags"] for step in logs.steps()][:2] == [[], []]
     assert 0 not in step_numbers(tmp_path)
     assert logs.diff()[0]["source"] == "runtime"
-    fused = next(
-        op for op in logs.ops() if op["type"].endswith("FusedMatMul") and "hidden" in op["name"]
-    )
-    assert (fused["phase"], fused["device"]) == ("forward", "/device:CPU:0")
-    assert fused["layer"].startswith("mlp")
-    assert fused["count"] == len(logs.steps())
-    assert fused["total_us"] > 0
+    [hidden] = [op for op in forward_ops(logs.ops(), "MatMul") if "hidden" in op["name"]]
+    if ALWAYS_FUSES_BIAS:
+        assert hidden["type"].endswith("FusedMatMul")
+    assert (hidden["phase"], hidden["device"]) == ("forward", "/device:CPU:0")
+    assert hidden["layer"].startswith("mlp")
+    assert hidden["count"] == len(logs.steps())
+    assert hidden["total_us"] > 0
     assert {"forward", "backward", "optimizer", "input"} <= set(named(logs.ops("phase")))
 
 

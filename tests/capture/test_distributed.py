@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tb_optrace
 from tb_optrace import OpTraceCallback, OpTraceWarning
-from tests.support.training import fit, mlp, named, record
+from tests.support.training import fit, forward_ops, mlp, named, record
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,9 +52,7 @@ def test_mirrored_ops_are_listed_per_replica(tmp_path):
         (0, "/device:CPU:0"),
         (1, "/device:CPU:1"),
     ]
-    hidden = [
-        op for op in logs.ops() if "hidden" in op["layer"] and op["type"].endswith("FusedMatMul")
-    ]
+    hidden = [op for op in forward_ops(logs.ops(), "MatMul") if "hidden" in op["layer"]]
     assert {op["device"] for op in hidden} == {"/device:CPU:0", "/device:CPU:1"}
     assert len({op["layer"] for op in hidden}) == 1
     assert all(step["input_wait_us"] > 0 for step in logs.steps())

@@ -13,6 +13,7 @@ from tb_optrace.store.directory import DirectorySource
 from tb_optrace.store.store import Store
 from tests.support.recordings import FORMULA, MARKUP, ODD_RUN, ODD_TAG
 from tests.support.server import tensorboard
+from tests.support.training import ALWAYS_FUSES_BIAS, forward_ops
 
 pytestmark = pytest.mark.xdist_group("samples")
 CNN = {"run": "deep/down/cnn", "tag": "train"}
@@ -111,16 +112,19 @@ def test_merged_steps_keep_their_mean_and_their_peak(servers):
 
 
 def test_an_op_leads_to_what_it_came_from_and_back(servers):
-    fused = servers[0].get("ops", **CNN, search="FusedConv")["rows"][0]
-    detail = servers[0].get("op", **CNN, name=fused["name"])
-    assert sum(point["total_us"] for point in detail["series"]) == pytest.approx(fused["total_us"])
+    [conv] = forward_ops(servers[0].get("ops", **CNN, search="Conv2D")["rows"], "Conv2D")
+    detail = servers[0].get("op", **CNN, name=conv["name"])
+    assert sum(point["total_us"] for point in detail["series"]) == pytest.approx(conv["total_us"])
     origins = {origin["type"]: origin for origin in detail["node"]["origins"]}
-    assert {"Conv2D", "Relu"} <= set(origins)
     assert any(frame["file"].endswith("training.py") for frame in origins["Conv2D"]["source"])
     written = servers[0].get(
         "node", **CNN, graph=detail["graph"], name=origins["Conv2D"]["name"], side="before"
     )
-    assert [result["type"] for result in written["results"]] == ["_FusedConv2D"]
+    [result] = written["results"]
+    assert result["type"].endswith("Conv2D")
+    if ALWAYS_FUSES_BIAS:
+        assert "Relu" in origins
+        assert result["type"] == "_FusedConv2D"
 
 
 def test_a_download_has_the_rows_of_the_page(servers):

@@ -17,6 +17,8 @@ from tb_optrace.cli.main import main
 
 VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 IS_KERAS_3 = keras.Model.__module__.startswith("keras.")
+# The 2.16 row's Keras adds a bias with a plain Add, which is fused only on CPUs with oneDNN on.
+ALWAYS_FUSES_BIAS = VERSION > (2, 16)
 layers = keras.layers
 
 
@@ -75,6 +77,10 @@ def step_numbers(logdir, **narrowing):
 
 def named(rows):
     return {row["name"]: row for row in rows}
+
+
+def forward_ops(ops, type_suffix):
+    return [op for op in ops if op["type"].endswith(type_suffix) and "gradient" not in op["name"]]
 
 
 def plain_type(op_type):
