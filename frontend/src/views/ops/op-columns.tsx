@@ -51,7 +51,7 @@ const ALWAYS: Column<OpNode>[] = [
     key: "type",
     title: "Type",
     width: 160,
-    grow: 1,
+    grow: 4,
     dropOrder: 1,
     value: ({ op }) => op?.type ?? null,
   },
