@@ -137,6 +137,8 @@ def compare(options: Namespace) -> int:
     slower = regressions(found, math.inf if options.fail_above is None else options.fail_above)
     for total in slower:
         times = f"from {duration(total['base_us'])} to {duration(total['new_us'])}"
+        if (rise := duration(total["adjusted_change_us"])) != duration(total["change_us"]):
+            times += f"; allowing for the machine, that is {rise} more"
         note(f"the step's {total['name']} rose {times}, past the limit of {options.fail_above:g}%")
     return _REGRESSION if slower else 0
 

@@ -64,6 +64,17 @@ def test_the_gate_fails_only_on_a_regression_past_its_limit(tmp_path):
     ]
 
 
+def test_the_gate_prints_the_rise_that_it_judged(tmp_path):
+    ops = [synthetic.op(f"op_{n}", f"Type{n}") for n in range(8)]
+    # The machine is 10% slower throughout, and one op does 400 µs more work.
+    for name, times in (("base", [100] * 8), ("new", [110] * 7 + [550])):
+        timed = list(zip(ops, times, strict=True))
+        synthetic.write_steps(tmp_path / name, [synthetic.step(n, timed) for n in range(6)])
+    status, _, err = cli("compare", tmp_path / "base", tmp_path / "new", "--fail-above", "10")
+    assert status == 1
+    assert "op time rose from 800 µs to 1.32 ms; allowing for the machine, that is 400 µs" in err
+
+
 def test_noise_alone_is_no_regression(tmp_path):
     runs = [write_run(tmp_path / str(seed), BASE, seed=seed, noise=0.25) for seed in range(21)]
     assert (
